@@ -1,0 +1,19 @@
+# What the program needs to build and run. `./dev` installs it under .envs/cpp.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - gxx=14.3.0
+  - sysroot_linux-64=2.28
+  - cmake=4.2.3
+  - ninja=1.13.2
+  - ccache=4.12.3
+  - cli11=2.6.2
+  - cpp-httplib=0.43.2
+  - fmt=12.1.0
+  - gtest=1.17.0
+  - libcurl=8.20.0
+  - libhwy=1.3.0
+  - libutf8proc=2.11.3
+  - nlohmann_json=3.12.0
+  - openssl=3.6.2
+  - pcre2=10.47
+  - prometheus-cpp=1.3.0

@@ -1,0 +1,15 @@
+# The Python oracles of the end-to-end tests and benchmarks. `./dev test` installs them under .envs/oracles.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.12
+  - gguf=0.17.1
+  - huggingface_hub=1.32.0
+  - jinja2=3.1.6
+  - openai=2.29.0
+  - pip
+  - prometheus_client=0.26.0
+  - protobuf=6.33.5
+  - pytest=9.1.1
+  - pytorch-cpu=2.10.0
+  - sentencepiece=0.2.1
+  - transformers=5.17.0

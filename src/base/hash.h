@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+struct evp_md_ctx_st;
+
+namespace slipway {
+
+/// An incremental digest. SHA-1 is here only because Git names its objects with it.
+class Hasher {
+ public:
+  enum class Algorithm { sha256, sha1 };
+
+  explicit Hasher(Algorithm algorithm = Algorithm::sha256);
+
+  void update(std::span<const std::byte> bytes);
+  void update(std::string_view text) { update(std::as_bytes(std::span{text})); }
+
+  /// The digest in lowercase hexadecimal. Call it once.
+  std::string finish();
+
+ private:
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+};
+
+}  // namespace slipway

@@ -1,0 +1,101 @@
+#include "base/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include <unordered_map>
+#include <vector>
+
+#include "base/error.h"
+
+namespace slipway {
+namespace {
+
+/// The library's own builder searches an ordered object for every key, which takes minutes on a large vocabulary.
+class Builder final : public nlohmann::json_sax<Json> {
+ public:
+  explicit Builder(std::string_view origin) : origin_{origin}, open_(1) {}
+
+  Json result() { return std::move(open_.front().values.front()); }
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(number_integer_t value) override { return add(value); }
+  bool number_unsigned(number_unsigned_t value) override { return add(value); }
+  bool number_float(number_float_t value, const string_t& /*spelling*/) override { return add(value); }
+  bool string(string_t& value) override { return add(value); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(std::size_t /*size*/) override { return open(); }
+  bool start_array(std::size_t /*size*/) override { return open(); }
+
+  bool key(string_t& name) override {
+    open_.back().keys.push_back(name);
+    return true;
+  }
+
+  bool end_array() override { return add(close().values); }
+
+  bool end_object() override {
+    Parts parts = close();
+    Json::object_t members;
+    members.reserve(parts.keys.size());
+    std::unordered_map<std::string_view, Json*> seen;
+    for (std::size_t i = 0; i < parts.keys.size(); ++i) {
+      Json*& value = seen[parts.keys[i]];
+      if (value == nullptr) value = &members.Container::emplace_back(parts.keys[i], nullptr).second;
+      *value = std::move(parts.values[i]);
+    }
+    return add(std::move(members));
+  }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
+    std::string_view reason = error.what();
+    reason.remove_prefix(reason.find("] ") + 2);
+    reason = reason.substr(0, reason.find("; last read"));
+    throw Error{Kind::bad_input, "{}: not valid JSON: {}", origin_, reason.substr(0, 300)};
+  }
+
+ private:
+  struct Parts {
+    std::vector<std::string> keys;
+    Json::array_t values;
+  };
+
+  bool add(Json value) {
+    open_.back().values.push_back(std::move(value));
+    return true;
+  }
+
+  bool open() {
+    if (open_.size() > max_json_depth) {
+      throw Error{Kind::bad_input, "{}: JSON is nested deeper than {} levels", origin_, max_json_depth};
+    }
+    open_.emplace_back();
+    return true;
+  }
+
+  Parts close() {
+    Parts parts = std::move(open_.back());
+    open_.pop_back();
+    return parts;
+  }
+
+  std::string_view origin_;
+  std::vector<Parts> open_;
+};
+
+}  // namespace
+
+Json parse_json(std::string_view text, std::string_view origin) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    throw Error{Kind::bad_input, "{}: not valid JSON: the text is UTF-16; save it as UTF-8", origin};
+  }
+  Builder builder{origin};
+  Json::sax_parse(text, &builder);
+  return builder.result();
+}
+
+std::string dump_json(const Json& value, int indent) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace slipway

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "store/hub.h"
+#include "tensor/checkpoint.h"
+
+namespace slipway {
+
+/// Opens a SOURCE: a model folder, a weights file or index, or a Hub name, which is downloaded. A local path wins.
+/// Whatever the format, the result has transformers' tensor names, layouts, config and tokenizer files; those of a
+/// GGUF file come from its own metadata alone. With Fetch::side_files the tensors may be left out.
+Checkpoint open_checkpoint(const std::string& source, Fetch what = Fetch::model);
+
+}  // namespace slipway

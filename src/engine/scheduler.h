@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "engine/generation.h"
+#include "model/model.h"
+
+namespace slipway {
+
+struct SchedulerOptions {
+  std::size_t threads = 1;
+  /// Memory is only taken as it is used. 0 means 2 GiB, or enough for one full context if that is more.
+  std::uint64_t kv_cache_bytes = 0;
+  std::size_t max_waiting_requests = 256;
+};
+
+struct SchedulerLoad {
+  std::size_t waiting_requests = 0;
+  std::size_t running_requests = 0;
+  std::size_t used_kv_tokens = 0;
+  std::size_t total_kv_tokens = 0;
+};
+
+/// Holds a model in memory and generates for many requests at once on its own threads. A seeded request gets the same
+/// tokens alone and under load. All methods are safe to call from many threads.
+class Scheduler {
+ public:
+  Scheduler(const Model& model, const SchedulerOptions& options);
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  /// Unfinished generations fail with Kind::interrupted.
+  ~Scheduler();
+
+  const ModelSpec& spec() const;
+
+  /// The most tokens that a prompt and one reply can have together, by the model's context and the KV cache.
+  std::size_t context_length() const;
+
+  /// Throws bad_input if the prompt is empty, a token is unknown or the request can never fit, and overloaded if the
+  /// queue is full.
+  Generation submit(GenerationRequest request);
+
+  SchedulerLoad load() const;
+
+ private:
+  class Loop;
+  std::unique_ptr<Loop> loop_;
+};
+
+}  // namespace slipway

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <cstdint>
+
+namespace slipway {
+
+using Token = std::int32_t;
+
+}  // namespace slipway

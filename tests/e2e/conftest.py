@@ -1,0 +1,37 @@
+"""Fixtures shared by the end-to-end tests. The folders of session scope are read-only: copy before changing one."""
+
+import os
+
+import pytest
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_UPDATE_CHECK"] = "1"
+os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+pytest.register_assert_rewrite("support")
+
+from support import models  # noqa: E402
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_home(tmp_path_factory):
+    os.environ["SLIPWAY_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="session")
+def smollm():
+    return models.real_model(models.SMOLLM)
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    return models.real_model(models.GPT2)
+
+
+@pytest.fixture(scope="session")
+def tiny_llama(tmp_path_factory):
+    return models.save_tiny_model(tmp_path_factory.mktemp("models") / "tiny-llama")
+
+
+@pytest.fixture(scope="session")
+def tiny_gpt2(tmp_path_factory):
+    return models.save_tiny_model(tmp_path_factory.mktemp("models") / "tiny-gpt2", "gpt2")

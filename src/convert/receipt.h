@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "tensor/dtype.h"
+
+namespace slipway {
+
+struct FileRecord {
+  std::string path;  ///< Relative to the receipt's folder.
+  std::uint64_t size = 0;
+  std::string sha256;  ///< Empty in a dry run.
+};
+
+/// What became of one tensor of the source.
+struct TensorRecord {
+  std::string name;
+  std::string action;  ///< "written" or "dropped"
+  std::string reason;
+  std::string output;          ///< Its name in the artifact, if it is there.
+  std::optional<DType> dtype;  ///< And its type.
+};
+
+/// The account of a conversion. It holds no time and no local path, so the same input gives the same receipt.
+struct Receipt {
+  std::string target;
+  std::vector<FileRecord> files;  ///< The weights come first.
+  std::vector<TensorRecord> tensors;
+  std::shared_ptr<const Json> verification;  ///< Null until the artifact has been compared with its source.
+};
+
+Json receipt_json(const Receipt& receipt);
+
+/// Throws bad_input if the file is not a receipt of a version that this program knows.
+Json read_receipt(const std::filesystem::path& path);
+
+}  // namespace slipway

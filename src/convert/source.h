@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include "store/hub.h"
@@ -11,5 +12,11 @@ namespace slipway {
 /// Whatever the format, the result has transformers' tensor names, layouts, config and tokenizer files; those of a
 /// GGUF file come from its own metadata alone. With Fetch::side_files the tensors may be left out.
 Checkpoint open_checkpoint(const std::string& source, Fetch what = Fetch::model);
+
+/// The local file or folder that a SOURCE stands for, downloaded if need be.
+std::filesystem::path locate_source(const std::string& source, Fetch what);
+
+/// The weights file or index that a local file or folder is read through.
+std::filesystem::path find_weights(const std::filesystem::path& path);
 
 }  // namespace slipway

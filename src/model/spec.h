@@ -37,6 +37,11 @@ struct ModelSpec {
   Activation activation = Activation::silu;
   bool gated_mlp = false;  ///< down(activation(gate(x)) * up(x)), or else down(activation(up(x))).
   bool tied_head = false;  ///< The token embedding is also the output head.
+
+  // A layer norm always has a bias.
+  bool qkv_bias = false;
+  bool attention_output_bias = false;
+  bool mlp_bias = false;
 };
 
 }  // namespace slipway

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace slipway {
+
+/// Follows symbolic links. False if the path cannot be examined.
+bool is_folder(const std::filesystem::path& path);
+
+/// The names of a folder's entries, sorted. An empty path is the working folder.
+std::vector<std::string> list_folder(const std::filesystem::path& folder);
+
+}  // namespace slipway

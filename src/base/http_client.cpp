@@ -1,0 +1,199 @@
+#include "base/http_client.h"
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <exception>
+
+#include "base/environment.h"
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "base/url.h"
+
+namespace slipway {
+namespace {
+
+constexpr std::size_t max_body_bytes = 64'000'000;
+constexpr long connect_timeout_s = 20;
+constexpr int poll_interval_ms = 50;
+
+/// libcurl's built-in default points into the environment that it was installed in, which may be gone.
+std::optional<std::string> system_authorities() {
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    std::error_code ignored;
+    if (std::filesystem::exists(path, ignored)) return path;
+  }
+  return std::nullopt;
+}
+
+void choose_authorities(CURL* easy) {
+  auto file = environment_value({"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"});
+  if (!file) file = system_authorities();
+  const auto folder = environment_value({"SSL_CERT_DIR"});
+  if (file) curl_easy_setopt(easy, CURLOPT_CAINFO, file->c_str());
+  if (file) curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, file->c_str());
+  if (folder) curl_easy_setopt(easy, CURLOPT_CAPATH, folder->c_str());
+  if (folder) curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, folder->c_str());
+}
+
+/// libcurl reads the proxy variables itself, except for HTTP_PROXY in capitals.
+void choose_proxy(CURL* easy, const Origin& origin) {
+  const auto plain_proxy = environment_value({"http_proxy", "HTTP_PROXY"});
+  if (origin.is_loopback()) {
+    curl_easy_setopt(easy, CURLOPT_PROXY, "");
+  } else if (origin.scheme == "http" && plain_proxy) {
+    curl_easy_setopt(easy, CURLOPT_PROXY, plain_proxy->c_str());
+  }
+}
+
+/// One request on its way, and what has arrived of its response.
+class Transfer {
+ public:
+  Transfer(CURLM* multi, const HttpRequest& request, const Origin& origin, const BodySink& sink)
+      : multi_{multi}, sink_{sink}, silence_timeout_s_{request.silence_timeout_s} {
+    if (easy_ == nullptr) throw std::bad_alloc{};
+    for (const auto& [name, value] : request.headers) {
+      header_lines_ = curl_slist_append(header_lines_, fmt::format("{}: {}", name, value).c_str());
+    }
+    curl_easy_setopt(easy_, CURLOPT_URL, request.url.c_str());
+    curl_easy_setopt(easy_, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    if (request.method == "HEAD") curl_easy_setopt(easy_, CURLOPT_NOBODY, 1L);
+    if (!request.body.empty()) {
+      curl_easy_setopt(easy_, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+      curl_easy_setopt(easy_, CURLOPT_POSTFIELDS, request.body.data());
+    }
+    curl_easy_setopt(easy_, CURLOPT_HTTPHEADER, header_lines_);
+    curl_easy_setopt(easy_, CURLOPT_USERAGENT, "slipway/" SLIPWAY_VERSION);
+    curl_easy_setopt(easy_, CURLOPT_NOSIGNAL, 1L);
+    // Without this, giving up on a request waits for its name lookup to end.
+    curl_easy_setopt(easy_, CURLOPT_QUICK_EXIT, 1L);
+    curl_easy_setopt(easy_, CURLOPT_CONNECTTIMEOUT, connect_timeout_s);
+    curl_easy_setopt(easy_, CURLOPT_BUFFERSIZE, 512L * 1024);
+    curl_easy_setopt(easy_, CURLOPT_ERRORBUFFER, detail_.data());
+    curl_easy_setopt(easy_, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(easy_, CURLOPT_WRITEDATA, this);
+    choose_authorities(easy_);
+    choose_proxy(easy_, origin);
+    curl_multi_add_handle(multi_, easy_);
+  }
+  Transfer(const Transfer&) = delete;
+  Transfer& operator=(const Transfer&) = delete;
+
+  ~Transfer() {
+    curl_multi_remove_handle(multi_, easy_);
+    curl_easy_cleanup(easy_);
+    curl_slist_free_all(header_lines_);
+  }
+
+  HttpResult finish() {
+    int running = 0;
+    while (curl_multi_perform(multi_, &running) == CURLM_OK && running > 0) {
+      throw_if_interrupted();
+      if (silence_.seconds() > silence_timeout_s_) {
+        return std::unexpected{HttpFailure{fmt::format("nothing arrived for {} s", silence_timeout_s_), true}};
+      }
+      curl_multi_poll(multi_, nullptr, 0, poll_interval_ms, nullptr);
+    }
+    if (thrown_) std::rethrow_exception(thrown_);
+    int queued = 0;
+    const CURLMsg* outcome = curl_multi_info_read(multi_, &queued);
+    const CURLcode code = outcome == nullptr ? CURLE_FAILED_INIT : outcome->data.result;
+    if (code != CURLE_OK) return std::unexpected{describe(code)};
+    read_head();
+    return std::move(response_);
+  }
+
+ private:
+  static std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, void* self) {
+    auto& transfer = *static_cast<Transfer*>(self);
+    try {
+      return transfer.take({data, size}) ? size : CURL_WRITEFUNC_ERROR;
+    } catch (...) {
+      transfer.thrown_ = std::current_exception();
+      return CURL_WRITEFUNC_ERROR;
+    }
+  }
+
+  bool take(std::string_view piece) {
+    if (response_.status == 0) read_head();
+    if (sink_ && response_.succeeded()) {
+      sink_(response_, piece);
+    } else {
+      response_.body += piece;
+    }
+    silence_ = {};
+    return response_.body.size() <= max_body_bytes;
+  }
+
+  void read_head() {
+    long status = 0;
+    curl_easy_getinfo(easy_, CURLINFO_RESPONSE_CODE, &status);
+    response_.status = static_cast<int>(status);
+    const char* redirect = nullptr;
+    curl_easy_getinfo(easy_, CURLINFO_REDIRECT_URL, &redirect);
+    if (redirect != nullptr) response_.redirect = redirect;
+    for (curl_header* field = nullptr; (field = curl_easy_nextheader(easy_, CURLH_HEADER, -1, field)) != nullptr;) {
+      std::string name = field->name;
+      std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+      response_.headers[name] = field->value;
+    }
+  }
+
+  HttpFailure describe(CURLcode code) const {
+    if (code == CURLE_WRITE_ERROR) return {fmt::format("the reply is larger than {}", format_bytes(max_body_bytes))};
+    const std::string reason = detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code);
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
+      return {reason + "; set SSL_CERT_FILE to a bundle that holds the server's certificate authority"};
+    }
+    return {reason, true};
+  }
+
+  CURLM* multi_;
+  const BodySink& sink_;
+  double silence_timeout_s_;
+  CURL* easy_ = curl_easy_init();
+  curl_slist* header_lines_ = nullptr;
+  std::array<char, CURL_ERROR_SIZE> detail_{};
+  HttpResponse response_;
+  std::exception_ptr thrown_;
+  Stopwatch silence_;
+};
+
+}  // namespace
+
+std::string HttpResponse::header(std::string_view name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
+}
+
+struct HttpClient::Handles {
+  std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi{curl_multi_init(), curl_multi_cleanup};
+};
+
+HttpClient::HttpClient() {
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  if (started != CURLE_OK) throw Error{Kind::environment, "cannot start libcurl: {}", curl_easy_strerror(started)};
+  handles_ = std::make_unique<Handles>();
+}
+
+HttpClient::~HttpClient() = default;
+
+HttpResult HttpClient::send(const HttpRequest& request, const BodySink& sink) {
+  throw_if_interrupted();
+  const std::optional<Origin> origin = origin_of(request.url);
+  if (!origin) return std::unexpected{HttpFailure{"the address is neither http nor https"}};
+  return Transfer{handles_->multi.get(), request, *origin, sink}.finish();
+}
+
+std::string bearer(std::string_view secret, std::string_view origin) {
+  if (!std::ranges::all_of(secret, [](char letter) { return letter >= ' ' && letter <= '~'; })) {
+    throw Error{Kind::bad_input, "{} holds a line break or a character that is not ASCII; copy it again", origin};
+  }
+  return fmt::format("Bearer {}", secret);
+}
+
+}  // namespace slipway

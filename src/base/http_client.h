@@ -1,0 +1,63 @@
+#pragma once
+
+#include <expected>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace slipway {
+
+using HttpHeaders = std::map<std::string, std::string, std::less<>>;
+
+struct HttpRequest {
+  std::string method = "GET";
+  std::string url;
+  HttpHeaders headers;
+  std::string body;
+  double silence_timeout_s = 60;  ///< How long the server may send nothing.
+};
+
+struct HttpResponse {
+  int status = 0;
+  HttpHeaders headers;   ///< By lowercase name.
+  std::string redirect;  ///< The absolute address that a redirect points to.
+  std::string body;
+
+  bool succeeded() const { return status / 100 == 2; }
+  /// Empty if there is none.
+  std::string header(std::string_view name) const;
+};
+
+/// No complete response arrived.
+struct HttpFailure {
+  std::string reason;
+  bool transient = false;  ///< Whether asking again could help.
+};
+
+using HttpResult = std::expected<HttpResponse, HttpFailure>;
+
+/// Takes the body of a successful response piece by piece. What it throws ends the request and reaches the caller.
+using BodySink = std::function<void(const HttpResponse& response, std::string_view piece)>;
+
+/// Makes one request at a time and keeps its connections open. It honours the proxy variables, except for loopback,
+/// and SSL_CERT_FILE, CURL_CA_BUNDLE, REQUESTS_CA_BUNDLE and SSL_CERT_DIR.
+class HttpClient {
+ public:
+  HttpClient();
+  ~HttpClient();
+
+  /// Follows no redirect, so that the caller decides where credentials go. A body that no sink takes is limited to
+  /// 64 MB. Throws Kind::interrupted promptly.
+  HttpResult send(const HttpRequest& request, const BodySink& sink = {});
+
+ private:
+  struct Handles;
+  std::unique_ptr<Handles> handles_;
+};
+
+/// Throws bad_input, naming `origin`, unless the secret can be sent as an Authorization header. Returns its value.
+std::string bearer(std::string_view secret, std::string_view origin);
+
+}  // namespace slipway

@@ -1,0 +1,191 @@
+#include "store/hub_client.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+#include "base/wait.h"
+#include "base/progress.h"
+#include "base/url.h"
+
+namespace slipway {
+namespace {
+
+constexpr int max_redirects = 10;
+constexpr int max_pages = 1000;
+constexpr double max_wait_s = 300;  // The length of the Hub's rate-limit window.
+constexpr int transient_statuses[] = {408, 429, 500, 502, 503, 504};
+
+std::optional<std::uint64_t> leading_number(std::string_view text) {
+  std::uint64_t number = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc{}) return std::nullopt;
+  return number;
+}
+
+bool is_transient(const HttpResult& result) {
+  return result ? std::ranges::contains(transient_statuses, result->status) : result.error().transient;
+}
+
+std::optional<std::uint64_t> requested_wait_s(const HttpResponse& response) {
+  if (const auto seconds = leading_number(response.header("retry-after"))) return seconds;
+  const std::string limit = response.header("ratelimit");  // "api";r=0;t=55
+  const std::size_t reset = limit.find(";t=");
+  if (response.status != 429 || reset == std::string::npos) return std::nullopt;
+  return leading_number(limit.substr(reset + 3));
+}
+
+std::string next_page(const HttpResponse& response) {
+  const std::string links = response.header("link");
+  const std::size_t relation = links.find("rel=\"next\"");
+  if (relation == std::string::npos) return "";
+  const std::size_t start = links.rfind('<', relation) + 1;
+  return links.substr(start, links.find('>', start) - start);
+}
+
+/// Empty unless the tag can name a file in the cache.
+std::string usable_etag(const HttpResponse& response) {
+  std::string tag = response.header(response.headers.contains("x-linked-etag") ? "x-linked-etag" : "etag");
+  if (tag.starts_with("W/")) tag.erase(0, 2);
+  std::erase(tag, '"');
+  return tag.size() <= 128 && !tag.starts_with('.') && url_encode(tag, "=+:") == tag ? tag : "";
+}
+
+}  // namespace
+
+bool Retries::wait_after(const HttpResult& result) {
+  if (!is_transient(result) || ++failures_ >= attempts_) return false;
+  double wait_s = std::ldexp(0.125, failures_);
+  if (const auto requested = result ? requested_wait_s(*result) : std::nullopt) wait_s = static_cast<double>(*requested);
+  if (wait_s > max_wait_s) return false;
+  log_info("  {}; trying again in {} s", result ? fmt::format("HTTP {}", result->status) : result.error().reason, wait_s);
+  sleep_unless_interrupted(wait_s);
+  return true;
+}
+
+HubClient::HubClient(HubSettings settings, HubLocation location)
+    : settings_{std::move(settings)}, location_{std::move(location)}, host_{origin_of(settings_.endpoint)->text()} {}
+
+HubRevision HubClient::resolve(bool patient) {
+  const Retries retries = patient ? Retries{} : Retries{1};
+  const HttpResponse reply = ask("GET", api_url("revision", location_.revision), retries);
+  if (auto revision = reply.succeeded() ? read_revision_reply(reply.body) : std::nullopt) return *revision;
+
+  const HttpResponse head = ask("HEAD", file_url(location_.revision, "config.json"), retries);
+  // The Hub names the commit even where it lacks the file.
+  const std::string commit = head.header("x-repo-commit");
+  if (is_digest(commit, sha1_digits)) return {.commit = commit};
+  if (!head.succeeded()) throw explain_missing_revision(head);
+  if (is_digest(location_.revision, sha1_digits)) return {.commit = location_.revision};
+  throw Error{Kind::environment,
+              "{} does not say which commit '{}' is, so it does not act as a Hub; check HF_ENDPOINT and any proxy, or "
+              "give the commit as the revision",
+              host_, location_.revision};
+}
+
+std::optional<HubListing> HubClient::list(const std::string& commit) {
+  HubListing listing;
+  std::string url = api_url("tree", commit) + "?recursive=true&expand=false";
+  for (int pages = 0; !url.empty(); ++pages) {
+    const HttpResponse reply = ask("GET", url);
+    auto page = reply.succeeded() ? read_tree_reply(reply.body) : std::nullopt;
+    if (!page || pages == max_pages) return std::nullopt;
+    listing.merge(*page);
+    url = next_page(reply);
+  }
+  return listing;
+}
+
+HubClient::Answer HubClient::ask_about(const std::string& commit, const std::string& path) {
+  const HttpResponse head = ask("HEAD", file_url(commit, path));
+  if (head.status == 404) return {.certain = head.header("x-error-code") == "EntryNotFound"};
+  if (head.status >= 400) throw explain(head, path);
+  HubFile file{.etag = usable_etag(head), .size = leading_number(head.header("x-linked-size"))};
+  if (!file.size && head.succeeded()) file.size = leading_number(head.header("content-length"));
+  if (file.etag.empty()) {
+    throw Error{Kind::environment, "{} gives no usable ETag for {}, so it does not act as a Hub; check HF_ENDPOINT",
+                host_, path};
+  }
+  return {.file = file};
+}
+
+HttpResult HubClient::read(const std::string& commit, const std::string& path, std::uint64_t offset,
+                           const BodySink& sink) {
+  HttpRequest request{.url = file_url(commit, path), .silence_timeout_s = settings_.download_timeout_s};
+  if (offset > 0) request.headers["Range"] = fmt::format("bytes={}-", offset);
+  return follow(request, sink);
+}
+
+Error HubClient::explain(const HttpResult& result, std::string_view subject) const {
+  if (!result) return Error{Kind::environment, "cannot get {} from {}: {}", subject, host_, result.error().reason};
+  const std::string code = result->header("x-error-code");
+  const std::string_view token_advice = settings_.authorization.empty()
+                                            ? "set HF_TOKEN to a token that may read it"
+                                            : "check that your token (HF_TOKEN) is valid and may read it";
+  if (code == "GatedRepo") {
+    return Error{Kind::unauthorized, "the repository is gated; ask for access at {}/{}, and {}", host_,
+                 location_.repository, token_advice};
+  }
+  if (code == "RevisionNotFound") {
+    return Error{Kind::not_found, "the repository has no branch, tag or commit '{}'", location_.revision};
+  }
+  if (code == "RepoNotFound") {
+    return Error{Kind::not_found, "{} has no such repository; check the name, or if it is private, {}", host_,
+                 token_advice};
+  }
+  if (result->status == 401 || result->status == 403) {
+    return Error{Kind::unauthorized, "{} refused {} with HTTP {}; check the name, and {}", host_, subject,
+                 result->status, token_advice};
+  }
+  if (result->status == 404) return Error{Kind::not_found, "{} does not have {}", host_, subject};
+  return Error{Kind::environment, "{} answered HTTP {} for {}; try again later", host_, result->status, subject};
+}
+
+/// A mirror may answer a bare 404 for a missing repository and for a missing revision alike.
+Error HubClient::explain_missing_revision(const HttpResponse& response) {
+  if (response.status != 404) return explain(response, "the repository");
+  const bool exists = location_.revision != "main" && ask("HEAD", file_url("main", "config.json")).status < 400;
+  return explain(HttpResponse{.headers = {{"x-error-code", exists ? "RevisionNotFound" : "RepoNotFound"}}}, "");
+}
+
+std::string HubClient::file_url(const std::string& revision, const std::string& path) const {
+  return fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, location_.repository, url_encode(revision),
+                     url_encode(path, "/"));
+}
+
+std::string HubClient::api_url(std::string_view route, const std::string& revision) const {
+  return fmt::format("{}/api/models/{}/{}/{}", settings_.endpoint, location_.repository, route, url_encode(revision));
+}
+
+HttpResult HubClient::follow(HttpRequest request, const BodySink& sink) {
+  request.headers["Accept-Encoding"] = "identity";
+  std::string commit;
+  for (int redirects = 0; redirects <= max_redirects; ++redirects) {
+    request.headers.erase("Authorization");
+    if (!settings_.authorization.empty() && origin_of(request.url) == origin_of(settings_.endpoint)) {
+      request.headers["Authorization"] = settings_.authorization;
+    }
+    HttpResult result = http_.send(request, sink);
+    if (!result) return result;
+    // The Hub describes a file on the redirect. The host that stores it has tags of its own.
+    if (commit.empty()) commit = result->header("x-repo-commit");
+    result->headers["x-repo-commit"] = commit;
+    const bool described = request.method == "HEAD" && result->headers.contains("x-linked-etag");
+    if (result->redirect.empty() || described) return result;
+    request.url = result->redirect;
+  }
+  return std::unexpected{HttpFailure{"it redirects without end"}};
+}
+
+HttpResponse HubClient::ask(const std::string& method, const std::string& url, Retries retries) {
+  const HttpRequest request{.method = method, .url = url, .silence_timeout_s = settings_.metadata_timeout_s};
+  HttpResult result = follow(request);
+  while (retries.wait_after(result)) result = follow(request);
+  const std::string code = result ? result->header("x-error-code") : "";
+  if (!result || is_transient(result) || code == "GatedRepo" || code == "RepoNotFound" || code == "RevisionNotFound") {
+    throw explain(result, "the list of files");
+  }
+  return *result;
+}
+
+}  // namespace slipway

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/error.h"
+#include "base/http_client.h"
+#include "store/hub.h"
+#include "store/hub_listing.h"
+#include "store/hub_settings.h"
+
+namespace slipway {
+
+/// Paces the attempts at one request.
+class Retries {
+ public:
+  explicit Retries(int attempts = 5) : attempts_{attempts} {}
+
+  /// Whether to ask again after this result. If so, it has waited as long as the server asked, or else a little longer
+  /// each time.
+  bool wait_after(const HttpResult& result);
+  void reset() { failures_ = 0; }
+
+ private:
+  int attempts_;
+  int failures_ = 0;
+};
+
+/// Asks the Hub, or a mirror that has only some of its routes, about one repository. For one thread at a time.
+class HubClient {
+ public:
+  HubClient(HubSettings settings, HubLocation location);
+
+  /// The commit that the location's revision stands for, and its files' names if the server gives them. Without
+  /// `patient` the first failure is final.
+  HubRevision resolve(bool patient);
+
+  /// Nothing if the server has no listing.
+  std::optional<HubListing> list(const std::string& commit);
+
+  struct Answer {
+    std::optional<HubFile> file;
+    bool certain = true;  ///< A mirror's bare 404 does not show that the repository lacks the file.
+  };
+  Answer ask_about(const std::string& commit, const std::string& path);
+
+  /// One attempt at a file's bytes from `offset` on. Each attempt starts at the Hub, since redirects' addresses expire.
+  HttpResult read(const std::string& commit, const std::string& path, std::uint64_t offset, const BodySink& sink);
+
+  /// Says why a request for `subject` failed and what to do.
+  Error explain(const HttpResult& result, std::string_view subject) const;
+
+ private:
+  std::string file_url(const std::string& revision, const std::string& path) const;
+  std::string api_url(std::string_view route, const std::string& revision) const;
+  HttpResult follow(HttpRequest request, const BodySink& sink = {});
+  /// Throws unless the answer is a success, or could come from a server that lacks the file or the route.
+  HttpResponse ask(const std::string& method, const std::string& url, Retries retries = Retries{});
+  Error explain_missing_revision(const HttpResponse& response);
+
+  HubSettings settings_;
+  HubLocation location_;
+  std::string host_;  ///< For messages: the endpoint without any password.
+  HttpClient http_;
+};
+
+}  // namespace slipway

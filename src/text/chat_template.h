@@ -20,9 +20,9 @@ class ChatTemplate {
   /// Nothing if the model has no template. Throws bad_input, naming the line, if it cannot be parsed.
   static std::optional<ChatTemplate> load(const SideFiles& files);
 
-  /// `messages` is an array of objects with `role` and `content`. All text that comes from it is marked literal.
-  /// `variables` is null, or an object of further template variables such as `tools` or `enable_thinking`. Throws
-  /// bad_input if the template refuses the conversation.
+  /// `messages` is an array of objects with `role` and `content`. `variables` is null, or an object of further
+  /// template variables such as `tools` or `enable_thinking`. All text that comes from either is marked literal, except
+  /// the standard role names. Throws bad_input if the template refuses the conversation.
   MarkedText render(const Json& messages, bool add_generation_prompt, const Json* variables = nullptr) const;
 
  private:

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace slipway {
+
+struct ScoredPiece {
+  std::string bytes;  ///< Not always whole UTF-8.
+  float logprob = 0;
+};
+
+struct GeneratedToken {
+  ScoredPiece sampled;
+  std::vector<ScoredPiece> likeliest;
+  std::size_t text_offset = 0;  ///< How many characters were complete before it.
+};
+
+enum class Ending { none, stop, length };
+
+/// One generated text, or a part of one. The parts, appended in order, are the whole.
+struct Choice {
+  std::size_t index = 0;
+  std::string text;                    ///< Always valid UTF-8.
+  std::vector<GeneratedToken> tokens;  ///< Including those that ended it and are not in the text.
+  Ending ending = Ending::none;
+};
+
+struct Candidate {
+  std::string text;
+  double reward = 0;
+};
+
+struct Usage {
+  std::size_t prompt_tokens = 0;
+  std::size_t generated_tokens = 0;  ///< Of all candidates.
+};
+
+struct Reply {
+  std::vector<Choice> choices;
+  std::vector<Candidate> candidates;  ///< In the order sampled, if they were asked for.
+  bool ranked = false;                ///< Whether the choices are the best of more candidates.
+  Usage usage;
+};
+
+}  // namespace slipway

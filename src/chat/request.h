@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/sampling_options.h"
+
+namespace slipway {
+
+struct Prompt {
+  std::vector<Token> tokens;
+  /// Text that ends the reply as an end token does, for a format that has no token for it.
+  std::vector<std::string> turn_ends;
+  /// A first space of the reply belongs to the format, or to the tokenizer's way of starting a text.
+  bool drops_first_space = false;
+};
+
+/// How each candidate is generated.
+struct GenerationOptions {
+  /// The end of the context also ends a candidate.
+  std::optional<std::size_t> max_tokens;
+  SamplingOptions sampling;
+  std::vector<std::string> stop_strings;
+  bool ignore_eos = false;
+  /// If set, tokens come with their log-probabilities and with this many of the likeliest tokens.
+  std::optional<std::size_t> logprobs;
+};
+
+struct CompletionRequest {
+  std::vector<Prompt> prompts;
+  GenerationOptions options;
+  std::size_t choices = 1;     ///< For each prompt.
+  std::size_t candidates = 1;  ///< For each prompt. If there are more than `choices`, the best are chosen.
+  bool return_candidates = false;
+};
+
+}  // namespace slipway

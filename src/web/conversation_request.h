@@ -1,0 +1,11 @@
+#pragma once
+
+#include "chat/prompt_builder.h"
+#include "web/fields.h"
+
+namespace slipway {
+
+/// Reads `messages`, `tools`, `add_generation_prompt` and `chat_template_kwargs`.
+Conversation read_conversation(const Field& body);
+
+}  // namespace slipway

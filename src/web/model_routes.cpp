@@ -1,0 +1,122 @@
+#include "web/model_routes.h"
+
+#include <nlohmann/json.hpp>
+
+#include <ctime>
+#include <utility>
+
+#include "web/api_key.h"
+#include "web/completion_response.h"
+#include "web/conversation_request.h"
+
+namespace slipway {
+
+struct ModelRoutes::Call {
+  const HttpRequest& request;
+  Field body;
+  std::shared_ptr<RequestRecord> record;
+};
+
+struct ModelRoutes::Route {
+  std::string_view method;
+  std::string_view path;  ///< One that ends in a slash stands for all that start with it.
+  HttpResponse (ModelRoutes::*handle)(const Call&);
+};
+
+ModelRoutes::ModelRoutes(ServedModel model, std::string api_key)
+    : model_{std::move(model)}, api_key_{std::move(api_key)}, created_{std::time(nullptr)} {}
+
+const ModelRoutes::Route* ModelRoutes::find_route(std::string_view path) {
+  static constexpr Route routes[] = {
+      {"GET", "/health", &ModelRoutes::health},
+      {"GET", "/metrics", &ModelRoutes::metrics},
+      {"GET", "/v1/models", &ModelRoutes::models},
+      {"GET", "/v1/models/", &ModelRoutes::model},
+      {"POST", "/v1/completions", &ModelRoutes::complete<Protocol::completion>},
+      {"POST", "/v1/chat/completions", &ModelRoutes::complete<Protocol::chat>},
+      {"POST", "/tokenize", &ModelRoutes::tokenize},
+      {"POST", "/apply-template", &ModelRoutes::apply_template},
+  };
+  for (const Route& route : routes) {
+    if (route.path.ends_with('/') ? path.starts_with(route.path) : path == route.path) return &route;
+  }
+  return nullptr;
+}
+
+HttpResponse ModelRoutes::answer(const HttpRequest& request) {
+  const Route* route = find_route(request.path);
+  const auto record = std::make_shared<RequestRecord>(metrics_, route != nullptr ? route->path : "other");
+  HttpResponse response;
+  try {
+    response = dispatch(route, request, record);
+  } catch (const std::exception&) {
+    response = current_error_response();
+  }
+  if (!response.stream) record->set_status(response.status);
+  return response;
+}
+
+HttpResponse ModelRoutes::dispatch(const Route* route, const HttpRequest& request,
+                                   const std::shared_ptr<RequestRecord>& record) {
+  if (request.path != "/health") check_api_key(api_key_, request.authorization);
+  if (route == nullptr) {
+    throw Error{Kind::not_found, "there is no route {}; OpenAI's are under /v1, such as POST /v1/chat/completions",
+                request.path};
+  }
+  if (request.method != route->method) {
+    return error_response(405, fmt::format("{} takes {}, not {}", request.path, route->method, request.method));
+  }
+  Json body = Json::object();
+  if (route->method == "POST") {
+    const std::optional<std::string> text = request.read_body();
+    if (!text) return error_response(413, fmt::format("the body is larger than {}", format_bytes(max_body_bytes)));
+    body = parse_json(*text, "the body");
+  }
+  return (this->*route->handle)({request, Field{body}, record});
+}
+
+HttpResponse ModelRoutes::health(const Call& /*call*/) { return {.body = dump_json({{"status", "ok"}})}; }
+
+HttpResponse ModelRoutes::metrics(const Call& /*call*/) {
+  return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = metrics_.text(model_.load())};
+}
+
+HttpResponse ModelRoutes::models(const Call& /*call*/) {
+  return {.body = dump_json({{"object", "list"}, {"data", Json::array({model_json()})}})};
+}
+
+HttpResponse ModelRoutes::model(const Call& call) {
+  if (call.request.path != "/v1/models/" + model_.name) {
+    throw Error{Kind::not_found, "there is no such model; this server has '{}'", model_.name};
+  }
+  return {.body = dump_json(model_json())};
+}
+
+HttpResponse ModelRoutes::tokenize(const Call& call) {
+  if (call.body["with_pieces"].flag(false)) throw call.body["with_pieces"].must_be("false");
+  const Tokenizer& tokenizer = model_.prompts.tokenizer();
+  const TextPiece text{.text = call.body["content"].text(), .literal = !call.body["parse_special"].flag(true)};
+  std::vector<Token> tokens = tokenizer.encode(MarkedText{text});
+  if (call.body["add_special"].flag(false)) tokens = tokenizer.with_special_tokens(std::move(tokens));
+  return {.body = dump_json({{"tokens", tokens}})};
+}
+
+HttpResponse ModelRoutes::apply_template(const Call& call) {
+  return {.body = dump_json({{"prompt", joined(model_.prompts.render(read_conversation(call.body)))}})};
+}
+
+template <Protocol Form>
+HttpResponse ModelRoutes::complete(const Call& call) {
+  return completion_response(read_openai_request(Form, call.body, model_.prompts), model_.name, model_.generator,
+                             call.request, call.record);
+}
+
+Json ModelRoutes::model_json() const {
+  return {{"id", model_.name},
+          {"object", "model"},
+          {"created", created_},
+          {"owned_by", "slipway"},
+          {"max_model_len", model_.context_length}};
+}
+
+}  // namespace slipway

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "chat/generator.h"
+#include "chat/prompt_builder.h"
+#include "web/http.h"
+#include "web/metrics.h"
+#include "web/openai_request.h"
+
+namespace slipway {
+
+struct ServedModel {
+  std::string name;
+  std::size_t context_length = 0;
+  const PromptBuilder& prompts;
+  Generator& generator;
+  std::function<SchedulerLoad()> load;
+};
+
+/// The routes of one model, as docs/serve.md lists them. Safe to use from many threads.
+class ModelRoutes {
+ public:
+  /// With an `api_key`, every route but /health asks for it.
+  ModelRoutes(ServedModel model, std::string api_key);
+
+  HttpResponse answer(const HttpRequest& request);
+
+ private:
+  struct Call;
+  struct Route;
+
+  static const Route* find_route(std::string_view path);
+  HttpResponse dispatch(const Route* route, const HttpRequest& request, const std::shared_ptr<RequestRecord>& record);
+
+  HttpResponse health(const Call& call);
+  HttpResponse metrics(const Call& call);
+  HttpResponse models(const Call& call);
+  HttpResponse model(const Call& call);
+  HttpResponse tokenize(const Call& call);
+  HttpResponse apply_template(const Call& call);
+  template <Protocol Form>
+  HttpResponse complete(const Call& call);
+
+  Json model_json() const;
+
+  ServedModel model_;
+  std::string api_key_;
+  std::int64_t created_;
+  Metrics metrics_;
+};
+
+}  // namespace slipway

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "engine/scheduler.h"
+
+namespace slipway {
+
+struct ServeOptions {
+  std::string source;
+  std::string name;  ///< Empty takes it from the source.
+  std::string host;
+  std::uint16_t port = 0;
+  std::string api_key;
+  SchedulerOptions engine;
+};
+
+/// Serves one model until SIGINT or SIGTERM, and calls `on_ready` once it can answer.
+void serve(const ServeOptions& options,
+           const std::function<void(const std::string& name, const std::string& url)>& on_ready);
+
+}  // namespace slipway

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "web/fields.h"
+
+namespace slipway {
+
+/// Throws bad_input if the request asks, in OpenAI's, vLLM's or llama-server's words, for something that would change
+/// the reply and that the engine does not do.
+void refuse_unsupported_fields(const Field& body);
+
+}  // namespace slipway

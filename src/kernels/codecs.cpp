@@ -8,33 +8,17 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/codecs.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "kernels/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace slipway::kernels::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-constexpr hn::ScalableTag<float> df;
-constexpr hn::RebindToUnsigned<decltype(df)> du;
-constexpr hn::Rebind<std::uint16_t, decltype(df)> du16;
-constexpr hn::Rebind<hwy::float16_t, decltype(df)> df16;
-constexpr hn::Rebind<std::int8_t, decltype(df)> di8;
-constexpr hn::RebindToSigned<decltype(df)> di;
-constexpr std::size_t lanes = hn::MaxLanes(df);
-
-using Floats = hn::Vec<decltype(df)>;
-using Halves = hn::Vec<decltype(du16)>;
-
-HWY_INLINE Floats from_f16(Halves bits) { return hn::PromoteTo(df, hn::BitCast(df16, bits)); }
-
-HWY_INLINE Floats from_bf16(Halves bits) { return hn::BitCast(df, hn::ShiftLeft<16>(hn::PromoteTo(du, bits))); }
-
 HWY_INLINE Halves to_f16(Floats values) {
+  const auto bits = hn::BitCast(du16, hn::DemoteTo(df16, values));
   // A NaN's payload would otherwise differ between targets.
-  const auto plain = hn::IfThenElse(hn::IsNaN(values), hn::BitCast(df, hn::Set(du, 0x7FC00000)), values);
-  return hn::BitCast(du16, hn::DemoteTo(df16, plain));
+  return hn::IfThenElse(hn::DemoteMaskTo(du16, du, hn::RebindMask(du, hn::IsNaN(values))), hn::Set(du16, 0x7E00), bits);
 }
 
 // Not DemoteTo: the native instruction flushes subnormals to zero.
@@ -111,14 +95,11 @@ void encode_q8_0(std::span<const float> in, std::span<std::byte> out) {
   }
 }
 
-// Without the sign, floats order as their bits do, with NaN above infinity.
 float max_magnitude(std::span<const float> values) {
-  auto largest = hn::Zero(di);
-  std::size_t i = 0;
-  for (; i + lanes <= values.size(); i += lanes) {
-    largest = hn::Max(largest, hn::BitCast(di, hn::Abs(hn::LoadU(df, &values[i]))));
+  Ints largest = hn::Zero(di);
+  for (std::size_t i = 0; i < values.size(); i += lanes) {
+    largest = hn::Max(largest, magnitude_bits(load_or(0, values.data(), i, values.size())));
   }
-  largest = hn::Max(largest, hn::BitCast(di, hn::Abs(hn::LoadN(df, values.data() + i, values.size() - i))));
   return std::bit_cast<float>(hn::ReduceMax(di, largest));
 }
 

@@ -1,0 +1,148 @@
+// Vector helpers for the kernels. Highway includes this file once per target, which the guard allows for.
+#if defined(SLIPWAY_KERNELS_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SLIPWAY_KERNELS_SIMD_INL_H
+#undef SLIPWAY_KERNELS_SIMD_INL_H
+#else
+#define SLIPWAY_KERNELS_SIMD_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#ifndef SLIPWAY_UNROLL
+/// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#define SLIPWAY_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace slipway::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+inline constexpr hn::CappedTag<float, 16> df;
+inline constexpr hn::RebindToSigned<decltype(df)> di;
+inline constexpr hn::RebindToUnsigned<decltype(df)> du;
+/// These have as many lanes as `df`, and so are narrower.
+inline constexpr hn::Rebind<std::uint16_t, decltype(df)> du16;
+inline constexpr hn::Rebind<hwy::float16_t, decltype(df)> df16;
+inline constexpr hn::Rebind<std::int8_t, decltype(df)> di8;
+inline constexpr std::size_t lanes = hn::MaxLanes(df);
+
+using Floats = hn::Vec<decltype(df)>;
+using Ints = hn::Vec<decltype(di)>;
+using Halves = hn::Vec<decltype(du16)>;
+
+/// The register tile of the f32 kernels: 24 sums where there are 32 registers, and 12 where there are 16.
+inline constexpr std::size_t tile_rows = 6;
+inline constexpr std::size_t tile_vectors = lanes == 16 || HWY_ARCH_ARM_A64 ? 4 : 2;
+
+/// Without F16C Highway emulates the conversions, and takes f16's infinity and NaN for large numbers.
+inline constexpr bool emulated_f16 = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2;
+
+HWY_INLINE Floats from_f16(Halves bits) {
+  const Floats values = hn::PromoteTo(df, hn::BitCast(df16, bits));
+  if constexpr (!emulated_f16) return values;
+  return hn::IfThenElse(hn::Ge(hn::Abs(values), hn::Set(df, 65536)), hn::Or(values, hn::Inf(df)), values);
+}
+
+HWY_INLINE Floats from_bf16(Halves bits) { return hn::BitCast(df, hn::ShiftLeft<16>(hn::PromoteTo(du, bits))); }
+
+/// Without the sign, floats order as their bits do, with NaN above infinity. So a maximum of these keeps a NaN.
+HWY_INLINE Ints magnitude_bits(Floats values) { return hn::BitCast(di, hn::Abs(values)); }
+
+/// e^x for x up to 88, within 3 ulp, and exactly 0 below -87. It takes half the operations of Highway's own.
+HWY_INLINE Floats exponential(Floats x) {
+  // Adding 1.5 * 2^23 rounds to a whole number, which is then in the low bits.
+  const Floats shift = hn::Set(df, 0x1.8p23F);
+  const Floats shifted = hn::MulAdd(x, hn::Set(df, 0x1.715476p0F), shift);
+  const Floats power = hn::Sub(shifted, shift);
+  const Floats r =
+      hn::NegMulAdd(power, hn::Set(df, 0x1.7f7d1cp-20F), hn::NegMulAdd(power, hn::Set(df, 0x1.62e4p-1F), x));
+  Floats series = hn::Set(df, 1.0F / 720);
+  SLIPWAY_UNROLL for (const float term : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
+    series = hn::MulAdd(series, r, hn::Set(df, term));
+  }
+  const Ints scaled = hn::Add(hn::BitCast(di, series), hn::ShiftLeft<23>(hn::BitCast(di, shifted)));
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(df, -87)), hn::BitCast(df, scaled));
+}
+
+/// Loads up to a vector of `values[first, size)`, with `filler` in the other lanes.
+HWY_INLINE Floats load_or(float filler, const float* values, std::size_t first, std::size_t size) {
+  if (HWY_LIKELY(first + lanes <= size)) return hn::LoadU(df, values + first);
+  return first < size ? hn::LoadNOr(hn::Set(df, filler), df, values + first, size - first) : hn::Set(df, filler);
+}
+
+/// Stores the lanes that fall within `values[first, size)`.
+HWY_INLINE void store_within(Floats vector, float* values, std::size_t first, std::size_t size) {
+  if (HWY_LIKELY(first + lanes <= size)) {
+    hn::StoreU(vector, df, values + first);
+  } else if (first < size) {
+    hn::StoreN(vector, df, values + first, size - first);
+  }
+}
+
+/// The sum of `term(first)` over all vectors of `size` values. A term must be zero in lanes beyond `size`.
+/// There are always 16 partial sums, added in a fixed order, so the result does not depend on the vector width.
+template <typename Term>
+HWY_INLINE float sum_of(std::size_t size, const Term& term) {
+  constexpr std::size_t vectors = 16 / lanes;
+  Floats sums[vectors];
+  SLIPWAY_UNROLL for (Floats& sum : sums) sum = hn::Zero(df);
+  for (std::size_t first = 0; first < size; first += 16) {
+    SLIPWAY_UNROLL for (std::size_t v = 0; v < vectors; ++v) sums[v] = hn::Add(sums[v], term(first + v * lanes));
+  }
+  HWY_ALIGN float parts[16];
+  SLIPWAY_UNROLL for (std::size_t v = 0; v < vectors; ++v) hn::Store(sums[v], df, parts + v * lanes);
+  const hn::FixedTag<float, 4> d4;
+  const auto four = hn::Add(hn::Add(hn::Load(d4, parts), hn::Load(d4, parts + 8)),
+                            hn::Add(hn::Load(d4, parts + 4), hn::Load(d4, parts + 12)));
+  hn::Store(four, d4, parts);
+  return (parts[0] + parts[2]) + (parts[1] + parts[3]);
+}
+
+HWY_INLINE float largest_of(const float* values, std::size_t size) {
+  Floats largest = hn::Neg(hn::Inf(df));
+  for (std::size_t first = 0; first < size; first += lanes) {
+    largest = hn::Max(largest, load_or(hwy::LowestValue<float>(), values, first, size));
+  }
+  return hn::ReduceMax(df, largest);
+}
+
+/// Calls `body.operator()<N>()` with N equal to `count`, which is from 1 to Most.
+template <std::size_t Most, typename Body>
+HWY_INLINE void with_constant(std::size_t count, const Body& body) {
+  if constexpr (Most > 1) {
+    if (count < Most) return with_constant<Most - 1>(count, body);
+  }
+  body.template operator()<Most>();
+}
+
+/// The heart of every f32 product: sums[r][v] += rows[r][k] * load(k, v) for k in [first, last), in that order.
+template <std::size_t Rows, std::size_t Vectors, typename Load>
+HWY_INLINE void multiply_add(Floats (&sums)[Rows][Vectors], const float* const* rows, std::size_t first,
+                             std::size_t last, const Load& load) {
+  for (std::size_t k = first; k < last; ++k) {
+    Floats right[Vectors];
+    SLIPWAY_UNROLL for (std::size_t v = 0; v < Vectors; ++v) right[v] = load(k, v);
+    SLIPWAY_UNROLL for (std::size_t r = 0; r < Rows; ++r) {
+      const Floats left = hn::Set(df, rows[r][k]);
+      SLIPWAY_UNROLL for (std::size_t v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
+    }
+  }
+}
+
+/// Calls `body(r, v)` for each vector of a register tile.
+template <std::size_t Rows, std::size_t Vectors, typename Body>
+HWY_INLINE void for_tile(const Body& body) {
+  SLIPWAY_UNROLL for (std::size_t r = 0; r < Rows; ++r) {
+    SLIPWAY_UNROLL for (std::size_t v = 0; v < Vectors; ++v) body(r, v);
+  }
+}
+
+}  // namespace slipway::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

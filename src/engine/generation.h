@@ -34,7 +34,7 @@ struct TokenEvent {
   Finish finish = Finish::none;
 };
 
-struct GenerationChannel;
+class GenerationChannel;
 
 /// The reading end of a request, for one thread. Destroying it cancels the rest of the work.
 class Generation {

@@ -10,7 +10,8 @@ namespace slipway {
 
 struct SchedulerOptions {
   std::size_t threads = 1;
-  /// Memory is only taken as it is used. 0 means 2 GiB, or enough for one full context if that is more.
+  /// Memory is taken only as it is used. 0 means 2 GiB, or one full context if that is more, but at most a quarter of
+  /// the machine's memory.
   std::uint64_t kv_cache_bytes = 0;
   std::size_t max_waiting_requests = 256;
 };

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "text/token.h"
+
+namespace slipway {
+
+/// Consecutive tokens of one sequence. Its earlier tokens are in the KV cache already.
+struct Segment {
+  std::span<const Token> tokens;
+  std::size_t first_position = 0;
+  std::span<const std::uint32_t> blocks;  ///< With room for these tokens.
+  std::size_t outputs = 0;                ///< How many of the last tokens' results are wanted.
+};
+
+enum class Mask {
+  causal,
+  bidirectional,  ///< A token also sees the rest of its segment.
+};
+
+struct Batch {
+  std::vector<Segment> segments;
+  Mask mask = Mask::causal;
+};
+
+}  // namespace slipway

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <vector>
+
+#include "engine/generation.h"
+
+namespace slipway {
+
+/// Carries a request's tokens from the engine's thread to its reader, and the reader's stops the other way.
+class GenerationChannel {
+ public:
+  explicit GenerationChannel(std::size_t candidates) : closed_(candidates) {}
+
+  // The engine's end.
+  void push(TokenEvent event);
+  void fail(std::exception_ptr failure);
+  bool wants(std::size_t candidate) const;
+
+  // The reader's end, as Generation describes it.
+  std::optional<TokenEvent> next(std::chrono::milliseconds timeout);
+  void close(std::size_t candidate);
+  void close_all();
+  bool all_closed() const;
+
+ private:
+  bool none_open() const;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<TokenEvent> events_;
+  std::vector<bool> closed_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace slipway

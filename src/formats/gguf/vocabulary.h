@@ -32,8 +32,11 @@ struct GgufVocabulary {
   std::optional<bool> add_eos;            ///< add_eos_token
   std::optional<bool> add_space_prefix;   ///< add_space_prefix
 
-  /// `slipway.tokenizer`, a string: a JSON object of what llama.cpp has no key for, such as the full list of end tokens.
+  /// `slipway.tokenizer`, a string: a JSON object of what llama.cpp has no key for, such as the full list of end
+  /// tokens.
   std::string details;
+
+  std::int32_t type_of(Token id) const { return token_types.empty() ? normal : token_types[id]; }
 };
 
 /// The checkpoint's tokenizer, padded with unused tokens to `embedding_rows`. Throws bad_input if it has more tokens

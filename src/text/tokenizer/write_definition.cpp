@@ -1,0 +1,164 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/format.h"
+#include "text/tokenizer/definition.h"
+#include "text/tokenizer/field.h"
+
+// The files are written as text: a tree of a large vocabulary would take many times the time and memory.
+namespace slipway::tokenizer {
+namespace {
+
+using Items = std::vector<std::string>;
+
+std::string sequence(std::string_view list, const Items& steps) {
+  if (steps.empty()) return "null";
+  return fmt::format(R"({{"type":"Sequence","{}":[{}]}})", list, fmt::join(steps, ","));
+}
+
+std::string json_of(const Pattern& pattern) {
+  return fmt::format(R"({{"{}":{}}})", pattern.is_regex ? "Regex" : "String", json_quoted(pattern.text));
+}
+
+std::string json_of(NormalForm form) {
+  return fmt::format(R"({{"type":"NF{}{}"}})", form.compatibility ? "K" : "", form.composed ? "C" : "D");
+}
+
+std::string json_of(const Prepend& step) {
+  return fmt::format(R"({{"type":"Prepend","prepend":{}}})", json_quoted(step.text));
+}
+
+std::string json_of(const Replace& step) {
+  return fmt::format(R"({{"type":"Replace","pattern":{},"content":{}}})", json_of(step.pattern),
+                     json_quoted(step.content));
+}
+
+std::string json_of(const Split& step) {
+  return fmt::format(R"({{"type":"Split","pattern":{},"behavior":"{}","invert":{}}})", json_of(step.pattern),
+                     Split::behavior_names[std::to_underlying(step.behavior)], step.invert);
+}
+
+std::string json_of(ByteLevel step) {
+  return fmt::format(R"({{"type":"ByteLevel","add_prefix_space":{},"trim_offsets":true,"use_regex":{}}})",
+                     step.add_prefix_space, step.use_regex);
+}
+
+std::string json_of(Digits step) {
+  return fmt::format(R"({{"type":"Digits","individual_digits":{}}})", step.individual);
+}
+
+std::string json_of(const Metaspace& step) {
+  return fmt::format(R"({{"type":"Metaspace","replacement":{},"prepend_scheme":"{}","split":{}}})",
+                     json_quoted(step.replacement), Metaspace::scheme_names[std::to_underlying(step.prepend)],
+                     step.split);
+}
+
+template <typename Step>
+std::string steps_json(std::string_view list, const std::vector<Step>& steps) {
+  Items items;
+  for (const Step& step : steps) items.push_back(std::visit([](const auto& one) { return json_of(one); }, step));
+  return sequence(list, items);
+}
+
+std::string decoder_json(const Decoder& decoder) {
+  if (decoder.byte_level) return json_of(ByteLevel{});
+  Items steps;
+  if (!decoder.space.empty()) steps.push_back(json_of(Replace{{decoder.space}, " "}));
+  if (decoder.byte_fallback) steps.emplace_back(R"({"type":"ByteFallback"})");
+  steps.emplace_back(R"({"type":"Fuse"})");
+  if (decoder.strip_leading_space) steps.emplace_back(R"({"type":"Strip","content":" ","start":1,"stop":0})");
+  return sequence("decoders", steps);
+}
+
+std::string processor_json(const Definition& definition) {
+  const auto group = [&](std::string_view name, const std::vector<Token>& ids) {
+    Items spellings;
+    for (const Token id : ids) spellings.push_back(json_quoted(definition.tokens[id]));
+    return fmt::format(R"("{0}":{{"id":"{0}","ids":[{1}],"tokens":[{2}]}})", name, fmt::join(ids, ","),
+                       fmt::join(spellings, ","));
+  };
+  const auto around = [](char text) {
+    return fmt::format(R"({{"SpecialToken":{{"id":"before","type_id":0}}}},{{"Sequence":{{"id":"{}","type_id":0}}}},)"
+                       R"({{"SpecialToken":{{"id":"after","type_id":0}}}})",
+                       text);
+  };
+  return fmt::format(R"({{"type":"TemplateProcessing","single":[{0}],"pair":[{0},{1}],"special_tokens":{{{2},{3}}}}})",
+                     around('A'), around('B'), group("before", definition.before_prompt),
+                     group("after", definition.after_prompt));
+}
+
+/// Added tokens go in the vocabulary too, which is the only way to fix their ids.
+std::string model_json(const Definition& definition) {
+  Items spellings;
+  std::string vocabulary;
+  for (const std::string& token : definition.tokens) {
+    spellings.push_back(json_quoted(token));
+    if (token.empty()) continue;
+    vocabulary += fmt::format("{}{}:{}", vocabulary.empty() ? "" : ",", spellings.back(), spellings.size() - 1);
+  }
+  std::string merges;
+  for (const Merge& merge : definition.merges) {
+    merges += fmt::format("{}[{},{}]", merges.empty() ? "" : ",", spellings[merge.left], spellings[merge.right]);
+  }
+  return fmt::format(R"({{"type":"BPE","unk_token":{},"fuse_unk":{},"byte_fallback":{},"ignore_merges":{},)"
+                     R"("vocab":{{{}}},"merges":[{}]}})",
+                     definition.substitute ? spellings[*definition.substitute] : "null", definition.fuse_substitutes,
+                     definition.pipeline.byte_fallback, definition.pipeline.ignore_merges, vocabulary, merges);
+}
+
+std::string tokenizer_json(const Definition& definition) {
+  Items added;
+  for (const AddedToken& token : definition.added) {
+    added.push_back(
+        fmt::format(R"({{"id":{},"content":{},"single_word":{},"lstrip":{},"rstrip":{},"normalized":{},"special":{}}})",
+                    token.id, json_quoted(definition.tokens[token.id]), token.single_word, token.lstrip, token.rstrip,
+                    token.normalized, token.special));
+  }
+  const Pipeline& pipeline = definition.pipeline;
+  return fmt::format(R"({{"version":"1.0","added_tokens":[{}],"normalizer":{},"pre_tokenizer":{},)"
+                     R"("post_processor":{},"decoder":{},"model":{}}})",
+                     fmt::join(added, ","), steps_json("normalizers", pipeline.normalizers),
+                     steps_json("pretokenizers", pipeline.pre_tokenizers), processor_json(definition),
+                     decoder_json(pipeline.decoder), model_json(definition));
+}
+
+std::string settings_json(const Definition& definition) {
+  Items members{R"("tokenizer_class":"PreTrainedTokenizerFast")"};
+  for (const auto& [role, id] : {std::pair{"bos", definition.bos},
+                                 {"eos", definition.eos},
+                                 {"unk", definition.unknown},
+                                 {"pad", definition.padding}}) {
+    // Naming an ordinary token would make it an added one.
+    if (id && std::ranges::contains(definition.added, *id, &AddedToken::id)) {
+      members.push_back(fmt::format(R"("{}_token":{})", role, json_quoted(definition.tokens[*id])));
+    }
+  }
+  return fmt::format("{{{}}}", fmt::join(members, ","));
+}
+
+std::string generation_json(const Definition& definition) {
+  if (definition.end_tokens.empty()) return "{}";
+  return fmt::format(R"({{"eos_token_id":[{}]}})", fmt::join(definition.end_tokens, ","));
+}
+
+}  // namespace
+
+std::string describe(const Pipeline& pipeline) {
+  return fmt::format("normalizer {}, pre_tokenizer {}, byte_fallback {}, ignore_merges {}, decoder {}",
+                     steps_json("normalizers", pipeline.normalizers),
+                     steps_json("pretokenizers", pipeline.pre_tokenizers), pipeline.byte_fallback,
+                     pipeline.ignore_merges, decoder_json(pipeline.decoder));
+}
+
+SideFiles write_definition(const Definition& definition) {
+  SideFiles files;
+  const auto add = [&](const char* name, std::string text) { files[name] = bytes_in_memory(name, std::move(text)); };
+  add("tokenizer.json", tokenizer_json(definition));
+  add("tokenizer_config.json", settings_json(definition));
+  add("generation_config.json", generation_json(definition));
+  return files;
+}
+
+}  // namespace slipway::tokenizer

@@ -53,7 +53,7 @@ void choose_proxy(CURL* easy, const Origin& origin) {
 /// One request on its way, and what has arrived of its response.
 class Transfer {
  public:
-  Transfer(CURLM* multi, const HttpRequest& request, const Origin& origin, const BodySink& sink)
+  Transfer(CURLM* multi, const ClientRequest& request, const Origin& origin, const BodySink& sink)
       : multi_{multi}, sink_{sink}, silence_timeout_s_{request.silence_timeout_s} {
     if (easy_ == nullptr) throw std::bad_alloc{};
     for (const auto& [name, value] : request.headers) {
@@ -89,12 +89,12 @@ class Transfer {
     curl_slist_free_all(header_lines_);
   }
 
-  HttpResult finish() {
+  ClientResult finish() {
     int running = 0;
     while (curl_multi_perform(multi_, &running) == CURLM_OK && running > 0) {
       throw_if_interrupted();
       if (silence_.seconds() > silence_timeout_s_) {
-        return std::unexpected{HttpFailure{fmt::format("nothing arrived for {} s", silence_timeout_s_), true}};
+        return std::unexpected{ClientFailure{fmt::format("nothing arrived for {} s", silence_timeout_s_), true}};
       }
       curl_multi_poll(multi_, nullptr, 0, poll_interval_ms, nullptr);
     }
@@ -143,7 +143,7 @@ class Transfer {
     }
   }
 
-  HttpFailure describe(CURLcode code) const {
+  ClientFailure describe(CURLcode code) const {
     if (code == CURLE_WRITE_ERROR) return {fmt::format("the reply is larger than {}", format_bytes(max_body_bytes))};
     const std::string reason = detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code);
     if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
@@ -158,14 +158,14 @@ class Transfer {
   CURL* easy_ = curl_easy_init();
   curl_slist* header_lines_ = nullptr;
   std::array<char, CURL_ERROR_SIZE> detail_{};
-  HttpResponse response_;
+  ClientResponse response_;
   std::exception_ptr thrown_;
   Stopwatch silence_;
 };
 
 }  // namespace
 
-std::string HttpResponse::header(std::string_view name) const {
+std::string ClientResponse::header(std::string_view name) const {
   const auto found = headers.find(name);
   return found == headers.end() ? "" : found->second;
 }
@@ -182,10 +182,10 @@ HttpClient::HttpClient() {
 
 HttpClient::~HttpClient() = default;
 
-HttpResult HttpClient::send(const HttpRequest& request, const BodySink& sink) {
+ClientResult HttpClient::send(const ClientRequest& request, const BodySink& sink) {
   throw_if_interrupted();
   const std::optional<Origin> origin = origin_of(request.url);
-  if (!origin) return std::unexpected{HttpFailure{"the address is neither http nor https"}};
+  if (!origin) return std::unexpected{ClientFailure{"the address is neither http nor https"}};
   return Transfer{handles_->multi.get(), request, *origin, sink}.finish();
 }
 

@@ -9,20 +9,20 @@
 
 namespace slipway {
 
-using HttpHeaders = std::map<std::string, std::string, std::less<>>;
+using ClientHeaders = std::map<std::string, std::string, std::less<>>;
 
-struct HttpRequest {
+struct ClientRequest {
   std::string method = "GET";
   std::string url;
-  HttpHeaders headers;
+  ClientHeaders headers;
   std::string body;
   double silence_timeout_s = 60;  ///< How long the server may send nothing.
 };
 
-struct HttpResponse {
+struct ClientResponse {
   int status = 0;
-  HttpHeaders headers;   ///< By lowercase name.
-  std::string redirect;  ///< The absolute address that a redirect points to.
+  ClientHeaders headers;  ///< By lowercase name.
+  std::string redirect;   ///< The absolute address that a redirect points to.
   std::string body;
 
   bool succeeded() const { return status / 100 == 2; }
@@ -31,15 +31,15 @@ struct HttpResponse {
 };
 
 /// No complete response arrived.
-struct HttpFailure {
+struct ClientFailure {
   std::string reason;
   bool transient = false;  ///< Whether asking again could help.
 };
 
-using HttpResult = std::expected<HttpResponse, HttpFailure>;
+using ClientResult = std::expected<ClientResponse, ClientFailure>;
 
 /// Takes the body of a successful response piece by piece. What it throws ends the request and reaches the caller.
-using BodySink = std::function<void(const HttpResponse& response, std::string_view piece)>;
+using BodySink = std::function<void(const ClientResponse& response, std::string_view piece)>;
 
 /// Makes one request at a time and keeps its connections open. It honours the proxy variables, except for loopback,
 /// and SSL_CERT_FILE, CURL_CA_BUNDLE, REQUESTS_CA_BUNDLE and SSL_CERT_DIR.
@@ -50,7 +50,7 @@ class HttpClient {
 
   /// Follows no redirect, so that the caller decides where credentials go. A body that no sink takes is limited to
   /// 64 MB. Throws Kind::interrupted promptly.
-  HttpResult send(const HttpRequest& request, const BodySink& sink = {});
+  ClientResult send(const ClientRequest& request, const BodySink& sink = {});
 
  private:
   struct Handles;

@@ -27,7 +27,8 @@ class HubFolder {
       : snapshot_{HubSettings::from_environment(), location}, origin_{location.text()} {
     const std::string& inner = location.subfolder;
     if (!inner.empty() && snapshot_.has(inner)) named_file_ = std::filesystem::path{inner}.filename();
-    if (!inner.empty()) prefix_ = named_file_.empty() ? inner + '/' : inner.substr(0, inner.size() - named_file_.size());
+    if (!inner.empty())
+      prefix_ = named_file_.empty() ? inner + '/' : inner.substr(0, inner.size() - named_file_.size());
     names_ = snapshot_.names_under(prefix_);
     if (names_.empty() && !inner.empty()) throw Error{Kind::not_found, "the repository has no '{}'", inner};
   }
@@ -46,7 +47,8 @@ class HubFolder {
       if (snapshot_.is_available(prefix_ + name)) {
         found.push_back(name);
       } else {
-        log_info("  going without {}, which {}", name, snapshot_.offline() ? "is not in the cache" : "the server lacks");
+        log_info("  going without {}, which {}", name,
+                 snapshot_.offline() ? "is not in the cache" : "the server lacks");
       }
     }
     return found;
@@ -96,7 +98,8 @@ auto with_folder(const HubLocation& location, const Action& action) {
   } catch (const Error& error) {
     if (error.kind() == Kind::interrupted || std::string_view{error.what()}.starts_with(location.text())) throw;
     if (found || !location.tried_as_path) throw error.within(location.text());
-    throw error.within(fmt::format("{} is not a local file or folder, so it was tried as a Hub name", location.repository));
+    throw error.within(
+        fmt::format("{} is not a local file or folder, so it was tried as a Hub name", location.repository));
   }
 }
 
@@ -105,8 +108,8 @@ auto with_folder(const HubLocation& location, const Action& action) {
 std::filesystem::path fetch_from_hub(const HubLocation& location, Fetch what) {
   return with_folder(location, [&](HubFolder& folder) {
     // A GGUF file holds its own config and tokenizer.
-    const bool may_be_gguf = std::ranges::any_of(folder.names(), is_gguf) &&
-                             !std::ranges::contains(folder.names(), "tokenizer.json");
+    const bool may_be_gguf =
+        std::ranges::any_of(folder.names(), is_gguf) && !std::ranges::contains(folder.names(), "tokenizer.json");
     if (what == Fetch::side_files && !may_be_gguf && folder.named_file().empty()) {
       folder.fetch(folder.side_files());
       return folder.path();

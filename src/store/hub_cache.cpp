@@ -4,6 +4,7 @@
 
 #include "base/byte_source.h"
 #include "base/error.h"
+#include "base/file.h"
 
 namespace slipway {
 namespace {
@@ -59,7 +60,8 @@ HubCache::HubCache(const fs::path& root, std::string repository)
     : root_{root}, folder_{root / ("models--" + repository.replace(repository.find('/'), 1, "--"))} {}
 
 std::optional<std::string> HubCache::commit_of(const std::string& revision) const {
-  std::string commit = is_digest(revision, sha1_digits) ? revision : read_if_there(folder_ / "refs" / revision).value_or("");
+  std::string commit =
+      is_digest(revision, sha1_digits) ? revision : read_if_there(folder_ / "refs" / revision).value_or("");
   commit.erase(commit.find_last_not_of(" \r\n") + 1);
   if (!is_digest(commit, sha1_digits)) return std::nullopt;
   return commit;

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <utility>
 
-#include "base/wait.h"
 #include "base/progress.h"
 #include "base/url.h"
+#include "base/wait.h"
 
 namespace slipway {
 namespace {
@@ -23,11 +23,11 @@ std::optional<std::uint64_t> leading_number(std::string_view text) {
   return number;
 }
 
-bool is_transient(const HttpResult& result) {
+bool is_transient(const ClientResult& result) {
   return result ? std::ranges::contains(transient_statuses, result->status) : result.error().transient;
 }
 
-std::optional<std::uint64_t> requested_wait_s(const HttpResponse& response) {
+std::optional<std::uint64_t> requested_wait_s(const ClientResponse& response) {
   if (const auto seconds = leading_number(response.header("retry-after"))) return seconds;
   const std::string limit = response.header("ratelimit");  // "api";r=0;t=55
   const std::size_t reset = limit.find(";t=");
@@ -35,7 +35,7 @@ std::optional<std::uint64_t> requested_wait_s(const HttpResponse& response) {
   return leading_number(limit.substr(reset + 3));
 }
 
-std::string next_page(const HttpResponse& response) {
+std::string next_page(const ClientResponse& response) {
   const std::string links = response.header("link");
   const std::size_t relation = links.find("rel=\"next\"");
   if (relation == std::string::npos) return "";
@@ -44,7 +44,7 @@ std::string next_page(const HttpResponse& response) {
 }
 
 /// Empty unless the tag can name a file in the cache.
-std::string usable_etag(const HttpResponse& response) {
+std::string usable_etag(const ClientResponse& response) {
   std::string tag = response.header(response.headers.contains("x-linked-etag") ? "x-linked-etag" : "etag");
   if (tag.starts_with("W/")) tag.erase(0, 2);
   std::erase(tag, '"');
@@ -53,12 +53,14 @@ std::string usable_etag(const HttpResponse& response) {
 
 }  // namespace
 
-bool Retries::wait_after(const HttpResult& result) {
+bool Retries::wait_after(const ClientResult& result) {
   if (!is_transient(result) || ++failures_ >= attempts_) return false;
   double wait_s = std::ldexp(0.125, failures_);
-  if (const auto requested = result ? requested_wait_s(*result) : std::nullopt) wait_s = static_cast<double>(*requested);
+  if (const auto requested = result ? requested_wait_s(*result) : std::nullopt)
+    wait_s = static_cast<double>(*requested);
   if (wait_s > max_wait_s) return false;
-  log_info("  {}; trying again in {} s", result ? fmt::format("HTTP {}", result->status) : result.error().reason, wait_s);
+  log_info("  {}; trying again in {} s", result ? fmt::format("HTTP {}", result->status) : result.error().reason,
+           wait_s);
   sleep_unless_interrupted(wait_s);
   return true;
 }
@@ -68,10 +70,10 @@ HubClient::HubClient(HubSettings settings, HubLocation location)
 
 HubRevision HubClient::resolve(bool patient) {
   const Retries retries = patient ? Retries{} : Retries{1};
-  const HttpResponse reply = ask("GET", api_url("revision", location_.revision), retries);
+  const ClientResponse reply = ask("GET", api_url("revision", location_.revision), retries);
   if (auto revision = reply.succeeded() ? read_revision_reply(reply.body) : std::nullopt) return *revision;
 
-  const HttpResponse head = ask("HEAD", file_url(location_.revision, "config.json"), retries);
+  const ClientResponse head = ask("HEAD", file_url(location_.revision, "config.json"), retries);
   // The Hub names the commit even where it lacks the file.
   const std::string commit = head.header("x-repo-commit");
   if (is_digest(commit, sha1_digits)) return {.commit = commit};
@@ -87,7 +89,7 @@ std::optional<HubListing> HubClient::list(const std::string& commit) {
   HubListing listing;
   std::string url = api_url("tree", commit) + "?recursive=true&expand=false";
   for (int pages = 0; !url.empty(); ++pages) {
-    const HttpResponse reply = ask("GET", url);
+    const ClientResponse reply = ask("GET", url);
     auto page = reply.succeeded() ? read_tree_reply(reply.body) : std::nullopt;
     if (!page || pages == max_pages) return std::nullopt;
     listing.merge(*page);
@@ -97,7 +99,7 @@ std::optional<HubListing> HubClient::list(const std::string& commit) {
 }
 
 HubClient::Answer HubClient::ask_about(const std::string& commit, const std::string& path) {
-  const HttpResponse head = ask("HEAD", file_url(commit, path));
+  const ClientResponse head = ask("HEAD", file_url(commit, path));
   if (head.status == 404) return {.certain = head.header("x-error-code") == "EntryNotFound"};
   if (head.status >= 400) throw explain(head, path);
   HubFile file{.etag = usable_etag(head), .size = leading_number(head.header("x-linked-size"))};
@@ -109,14 +111,14 @@ HubClient::Answer HubClient::ask_about(const std::string& commit, const std::str
   return {.file = file};
 }
 
-HttpResult HubClient::read(const std::string& commit, const std::string& path, std::uint64_t offset,
-                           const BodySink& sink) {
-  HttpRequest request{.url = file_url(commit, path), .silence_timeout_s = settings_.download_timeout_s};
+ClientResult HubClient::read(const std::string& commit, const std::string& path, std::uint64_t offset,
+                             const BodySink& sink) {
+  ClientRequest request{.url = file_url(commit, path), .silence_timeout_s = settings_.download_timeout_s};
   if (offset > 0) request.headers["Range"] = fmt::format("bytes={}-", offset);
   return follow(request, sink);
 }
 
-Error HubClient::explain(const HttpResult& result, std::string_view subject) const {
+Error HubClient::explain(const ClientResult& result, std::string_view subject) const {
   if (!result) return Error{Kind::environment, "cannot get {} from {}: {}", subject, host_, result.error().reason};
   const std::string code = result->header("x-error-code");
   const std::string_view token_advice = settings_.authorization.empty()
@@ -134,18 +136,19 @@ Error HubClient::explain(const HttpResult& result, std::string_view subject) con
                  token_advice};
   }
   if (result->status == 401 || result->status == 403) {
-    return Error{Kind::unauthorized, "{} refused {} with HTTP {}; check the name, and {}", host_, subject,
-                 result->status, token_advice};
+    return Error{
+        Kind::unauthorized, "{} refused {} with HTTP {}; check the name, and {}", host_, subject, result->status,
+        token_advice};
   }
   if (result->status == 404) return Error{Kind::not_found, "{} does not have {}", host_, subject};
   return Error{Kind::environment, "{} answered HTTP {} for {}; try again later", host_, result->status, subject};
 }
 
 /// A mirror may answer a bare 404 for a missing repository and for a missing revision alike.
-Error HubClient::explain_missing_revision(const HttpResponse& response) {
+Error HubClient::explain_missing_revision(const ClientResponse& response) {
   if (response.status != 404) return explain(response, "the repository");
   const bool exists = location_.revision != "main" && ask("HEAD", file_url("main", "config.json")).status < 400;
-  return explain(HttpResponse{.headers = {{"x-error-code", exists ? "RevisionNotFound" : "RepoNotFound"}}}, "");
+  return explain(ClientResponse{.headers = {{"x-error-code", exists ? "RevisionNotFound" : "RepoNotFound"}}}, "");
 }
 
 std::string HubClient::file_url(const std::string& revision, const std::string& path) const {
@@ -157,7 +160,7 @@ std::string HubClient::api_url(std::string_view route, const std::string& revisi
   return fmt::format("{}/api/models/{}/{}/{}", settings_.endpoint, location_.repository, route, url_encode(revision));
 }
 
-HttpResult HubClient::follow(HttpRequest request, const BodySink& sink) {
+ClientResult HubClient::follow(ClientRequest request, const BodySink& sink) {
   request.headers["Accept-Encoding"] = "identity";
   std::string commit;
   for (int redirects = 0; redirects <= max_redirects; ++redirects) {
@@ -165,7 +168,7 @@ HttpResult HubClient::follow(HttpRequest request, const BodySink& sink) {
     if (!settings_.authorization.empty() && origin_of(request.url) == origin_of(settings_.endpoint)) {
       request.headers["Authorization"] = settings_.authorization;
     }
-    HttpResult result = http_.send(request, sink);
+    ClientResult result = http_.send(request, sink);
     if (!result) return result;
     // The Hub describes a file on the redirect. The host that stores it has tags of its own.
     if (commit.empty()) commit = result->header("x-repo-commit");
@@ -174,12 +177,12 @@ HttpResult HubClient::follow(HttpRequest request, const BodySink& sink) {
     if (result->redirect.empty() || described) return result;
     request.url = result->redirect;
   }
-  return std::unexpected{HttpFailure{"it redirects without end"}};
+  return std::unexpected{ClientFailure{"it redirects without end"}};
 }
 
-HttpResponse HubClient::ask(const std::string& method, const std::string& url, Retries retries) {
-  const HttpRequest request{.method = method, .url = url, .silence_timeout_s = settings_.metadata_timeout_s};
-  HttpResult result = follow(request);
+ClientResponse HubClient::ask(const std::string& method, const std::string& url, Retries retries) {
+  const ClientRequest request{.method = method, .url = url, .silence_timeout_s = settings_.metadata_timeout_s};
+  ClientResult result = follow(request);
   while (retries.wait_after(result)) result = follow(request);
   const std::string code = result ? result->header("x-error-code") : "";
   if (!result || is_transient(result) || code == "GatedRepo" || code == "RepoNotFound" || code == "RevisionNotFound") {

@@ -19,7 +19,7 @@ class Retries {
 
   /// Whether to ask again after this result. If so, it has waited as long as the server asked, or else a little longer
   /// each time.
-  bool wait_after(const HttpResult& result);
+  bool wait_after(const ClientResult& result);
   void reset() { failures_ = 0; }
 
  private:
@@ -46,18 +46,18 @@ class HubClient {
   Answer ask_about(const std::string& commit, const std::string& path);
 
   /// One attempt at a file's bytes from `offset` on. Each attempt starts at the Hub, since redirects' addresses expire.
-  HttpResult read(const std::string& commit, const std::string& path, std::uint64_t offset, const BodySink& sink);
+  ClientResult read(const std::string& commit, const std::string& path, std::uint64_t offset, const BodySink& sink);
 
   /// Says why a request for `subject` failed and what to do.
-  Error explain(const HttpResult& result, std::string_view subject) const;
+  Error explain(const ClientResult& result, std::string_view subject) const;
 
  private:
   std::string file_url(const std::string& revision, const std::string& path) const;
   std::string api_url(std::string_view route, const std::string& revision) const;
-  HttpResult follow(HttpRequest request, const BodySink& sink = {});
+  ClientResult follow(ClientRequest request, const BodySink& sink = {});
   /// Throws unless the answer is a success, or could come from a server that lacks the file or the route.
-  HttpResponse ask(const std::string& method, const std::string& url, Retries retries = Retries{});
-  Error explain_missing_revision(const HttpResponse& response);
+  ClientResponse ask(const std::string& method, const std::string& url, Retries retries = Retries{});
+  Error explain_missing_revision(const ClientResponse& response);
 
   HubSettings settings_;
   HubLocation location_;

@@ -92,7 +92,7 @@ class Download {
   void complete() {
     Retries retries;
     for (std::uint64_t furthest = partial_.size(); expected_.size != partial_.size();) {
-      const HttpResult result = attempt();
+      const ClientResult result = attempt();
       if (result && result->succeeded()) return;
       if (partial_.size() > furthest) retries.reset();
       furthest = std::max(furthest, partial_.size());
@@ -101,27 +101,28 @@ class Download {
   }
 
  private:
-  HttpResult attempt() {
+  ClientResult attempt() {
     bool started = false;
     const std::uint64_t offset = partial_.size();
-    HttpResult result = client_.read(commit_, path_, offset, [&](const HttpResponse& response, std::string_view piece) {
-      if (!std::exchange(started, true)) begin(response);
-      if (expected_.size && partial_.size() + piece.size() > *expected_.size) {
-        discard(fmt::format("more than its {} bytes", *expected_.size));
-      }
-      partial_.append(piece);
-    });
+    ClientResult result =
+        client_.read(commit_, path_, offset, [&](const ClientResponse& response, std::string_view piece) {
+          if (!std::exchange(started, true)) begin(response);
+          if (expected_.size && partial_.size() + piece.size() > *expected_.size) {
+            discard(fmt::format("more than its {} bytes", *expected_.size));
+          }
+          partial_.append(piece);
+        });
     if (result && result->status == 416 && offset > 0) {
       partial_.clear();
-      return std::unexpected{HttpFailure{"the server cannot resume", true}};
+      return std::unexpected{ClientFailure{"the server cannot resume", true}};
     }
     if (result && result->succeeded() && partial_.size() < expected_.size.value_or(0)) {
-      return std::unexpected{HttpFailure{"the reply ended early", true}};
+      return std::unexpected{ClientFailure{"the reply ended early", true}};
     }
     return result;
   }
 
-  void begin(const HttpResponse& response) {
+  void begin(const ClientResponse& response) {
     if (response.status != 206) {
       partial_.clear();
     } else if (!response.header("content-range").starts_with(fmt::format("bytes {}-", partial_.size()))) {
@@ -131,7 +132,8 @@ class Download {
 
   [[noreturn]] void discard(std::string_view what) {
     partial_.clear();
-    throw Error{Kind::environment, "{}: the server sent {}; try again, or check HF_ENDPOINT and any proxy", path_, what};
+    throw Error{Kind::environment, "{}: the server sent {}; try again, or check HF_ENDPOINT and any proxy", path_,
+                what};
   }
 
   HubClient& client_;

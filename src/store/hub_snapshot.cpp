@@ -15,7 +15,10 @@ constexpr std::size_t parallel_downloads = 4;
 }  // namespace
 
 HubSnapshot::HubSnapshot(const HubSettings& settings, const HubLocation& location)
-    : settings_{settings}, location_{location}, cache_{settings.cache, location.repository}, client_{settings, location} {
+    : settings_{settings},
+      location_{location},
+      cache_{settings.cache, location.repository},
+      client_{settings, location} {
   const std::optional<std::string> known = cache_.commit_of(location.revision);
   const HubListing contents = known ? cache_.contents(*known) : HubListing{};
   try {

@@ -13,10 +13,19 @@
 namespace slipway {
 namespace {
 
-constexpr std::string_view usual_side_files[] = {
-    "config.json",       "generation_config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
-    "added_tokens.json", "tokenizer.model",        "vocab.json",     "merges.txt",            "chat_template.jinja",
-    "chat_template.json", "README.md",             "LICENSE"};
+constexpr std::string_view usual_side_files[] = {"config.json",
+                                                 "generation_config.json",
+                                                 "tokenizer.json",
+                                                 "tokenizer_config.json",
+                                                 "special_tokens_map.json",
+                                                 "added_tokens.json",
+                                                 "tokenizer.model",
+                                                 "vocab.json",
+                                                 "merges.txt",
+                                                 "chat_template.jinja",
+                                                 "chat_template.json",
+                                                 "README.md",
+                                                 "LICENSE"};
 constexpr std::string_view other_side_files[] = {"vocab.txt", "spiece.model", "sentencepiece.bpe.model"};
 constexpr std::string_view legal_prefixes[] = {"license", "licence", "notice", "use_policy", "copying"};
 
@@ -38,7 +47,8 @@ bool is_side_file(std::string_view name) {
   if (name.ends_with(".py") || name.ends_with(".tiktoken")) return true;
   std::string lower{name};
   std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return lower == "readme.md" || starts_with_any(lower, legal_prefixes);
+  const bool is_text = !lower.contains('.') || lower.ends_with(".md") || lower.ends_with(".txt");
+  return lower == "readme.md" || (is_text && starts_with_any(lower, legal_prefixes));
 }
 
 std::vector<std::string> usual_model_files() {

@@ -1,0 +1,34 @@
+#include "release/record.h"
+
+#include <nlohmann/json.hpp>
+
+namespace slipway {
+
+Json record_json(const ReleaseRecord& record) {
+  Json stages = Json::array();
+  for (const StageRecord& stage : record.stages) {
+    stages.push_back({{"name", stage.name}, {"status", stage.status}, {"seconds", stage.seconds}});
+  }
+  Json document{{"submission_id", record.artifact ? Json(record.artifact->filename().native()) : Json{}},
+                {"model_name", record.submission.name},
+                {"status", record.status},
+                {"error", record.error},
+                {"url", record.url},
+                {"timestamp", record.timestamp},
+                {"model_repo", record.submission.source},
+                {"model_architecture", record.architecture},
+                {"model_num_parameters", record.parameters},
+                {"target", target_name(record.submission.target)},
+                {"artifact", record.artifact ? Json(record.artifact->native()) : Json{}},
+                {"stages", stages},
+                {"verification", record.verification ? verification_json(*record.verification) : Json{}},
+                {"stress_check", record.stress_check ? load_test_json(*record.stress_check) : Json{}}};
+  for (const char* unset :
+       {"model_group", "developer_uid", "generation_params", "formatter", "reward_model", "num_battles", "num_wins",
+        "win_ratio", "celo_rating", "family_friendly_score", "family_friendly_standard_error"}) {
+    document[unset] = nullptr;
+  }
+  return document;
+}
+
+}  // namespace slipway

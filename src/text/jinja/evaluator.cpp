@@ -26,6 +26,18 @@ Value look_up(const Value& name, const Scope* scope) {
   return Value::undefined(name);
 }
 
+void add_argument(Arguments& arguments, const Expression& argument, const Value& value) {
+  if (argument.form == Expression::Form::keyword) {
+    set_member(arguments.named, argument.value, value);
+  } else if (argument.form != Expression::Form::unpacked) {
+    arguments.positional.push_back(value);
+  } else if (argument.value.bytes() == "*") {
+    for (const Value& item : value.iterate()) arguments.positional.push_back(item);
+  } else {
+    for (const auto& [name, member] : value.members()) set_member(arguments.named, name, member);
+  }
+}
+
 enum class Flow { next, break_loop, continue_loop };
 
 class Evaluator {
@@ -178,6 +190,7 @@ class Evaluator {
       case captured:
         return captured_;
       case keyword:
+      case unpacked:
         return operand(0);
       case negation:
         return !operand(0).truthy();
@@ -243,11 +256,7 @@ class Evaluator {
     const Value subject = evaluate(first, scope);
     Arguments arguments;
     for (const Expression& argument : std::span{expression.operands}.subspan(1)) {
-      if (argument.form == Expression::Form::keyword) {
-        set_member(arguments.named, argument.value, evaluate(argument, scope));
-      } else {
-        arguments.positional.push_back(evaluate(argument, scope));
-      }
+      add_argument(arguments, argument, evaluate(argument, scope));
     }
     line_ = expression.line;
     if (expression.form == Expression::Form::filter) return apply_filter(expression.value.bytes(), subject, arguments);

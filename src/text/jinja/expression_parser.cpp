@@ -265,8 +265,10 @@ Expression ExpressionParser::test(Expression subject) {
 Expression ExpressionParser::with_arguments(Expression call) {
   if (!accept("(")) return call;
   while (more_items(call.operands.size() == 1, ")")) {
-    if (sees("*") || sees("**")) fail("unpacking arguments with '{}' is not supported", peek().text);
-    if (peek().sort == Sort::name && sees("=", 1)) {
+    if (sees("*") || sees("**")) {
+      const Value stars = Text{expect(Sort::symbol, {}).text};
+      add_operand(call, node(Form::unpacked, stars, expression()));
+    } else if (peek().sort == Sort::name && sees("=", 1)) {
       Value keyword = name();
       expect("=");
       add_operand(call, node(Form::keyword, std::move(keyword), expression()));

@@ -22,6 +22,7 @@ struct Expression {
     filter,       ///< The name; the subject and the arguments.
     test,         ///< The name; the subject and the arguments.
     keyword,      ///< An argument's name; its value.
+    unpacked,     ///< "*" or "**"; the list or dict that holds several arguments.
     sign,         ///< 1 or -1; the number.
     arithmetic,   ///< The symbol; both sides.
     comparison,   ///< A list of symbols; one more operand than symbols, as in `a < b < c`.

@@ -5,13 +5,16 @@
 #include <string>
 
 #include "base/json.h"
+#include "measure/logit_comparison.h"
 #include "tensor/checkpoint.h"
 
 namespace slipway {
 
+inline constexpr std::size_t default_verified_tokens = 2048;
+
 struct VerifyOptions {
   std::optional<std::filesystem::path> text;  ///< Used in place of the built-in text.
-  std::optional<std::size_t> tokens;
+  std::optional<std::size_t> tokens;  ///< Fewer are compared if the text runs out.
   std::optional<double> max_kl;  ///< By default, the limit for the artifact's type.
   std::size_t threads = 1;
 };
@@ -19,13 +22,12 @@ struct VerifyOptions {
 struct Verification {
   bool passed = false;
   std::string failure;  ///< Why it did not pass, as a sentence.
-  std::size_t tokens = 0;
   double max_kl = 0;
-  double mean_kl = 0;
-  double top1_agreement = 0;
-  double source_perplexity = 0;
-  double artifact_perplexity = 0;
+  LogitComparison logits;  ///< Empty if the models were found to differ before they were run.
 };
+
+/// Throws bad_input for what verify() would refuse in the options alone, so that a caller can ask before long work.
+void check_options(const VerifyOptions& options);
 
 /// Compares the artifact's logits with the source's. A difference is a result, and only bad input throws.
 Verification verify(const Checkpoint& source, const Checkpoint& artifact, const VerifyOptions& options);
@@ -35,5 +37,8 @@ Json verification_json(const Verification& verification);
 
 /// One line for people.
 std::string summarize(const Verification& verification);
+
+/// The verdict and every figure, a line each.
+std::string tabulate(const Verification& verification);
 
 }  // namespace slipway

@@ -1,0 +1,66 @@
+#include <nlohmann/json.hpp>
+
+#include "base/format.h"
+#include "jobs/verify.h"
+
+namespace slipway {
+namespace {
+
+void add_estimate(Json& object, const std::string& name, const std::optional<Estimate>& estimate) {
+  object[name] = estimate ? Json(estimate->value) : Json{};
+  object[name + "_standard_error"] = estimate && estimate->standard_error ? Json(*estimate->standard_error) : Json{};
+}
+
+std::string describe(const std::optional<Estimate>& estimate, double scale = 1) {
+  if (!estimate) return "not measured";
+  std::string text = fmt::format("{:.4g}", estimate->value * scale);
+  if (estimate->standard_error) text += fmt::format(" ± {:.2g}", *estimate->standard_error * scale);
+  return text;
+}
+
+}  // namespace
+
+Json verification_json(const Verification& verification) {
+  const LogitComparison& logits = verification.logits;
+  Json json = {{"passed", verification.passed},
+               {"failure", verification.passed ? Json{} : Json(verification.failure)},
+               {"tokens", logits.tokens},
+               {"max_kl", verification.max_kl}};
+  add_estimate(json, "mean_kl", logits.mean_kl);
+  add_estimate(json, "top1_agreement", logits.top1_agreement);
+  add_estimate(json, "source_perplexity", logits.source_perplexity);
+  add_estimate(json, "artifact_perplexity", logits.artifact_perplexity);
+  for (const ComparedPart& part : logits.parts) {
+    Json& entry = json["parts"][part.name];
+    entry["tokens"] = part.tokens;
+    add_estimate(entry, "mean_kl", part.mean_kl);
+  }
+  return json;
+}
+
+std::string summarize(const Verification& verification) {
+  if (!verification.passed) return verification.failure;
+  const LogitComparison& logits = verification.logits;
+  return fmt::format("mean KL {} (limit {}), top-1 agreement {:.1f}%, over {} tokens", describe(logits.mean_kl),
+                     verification.max_kl, logits.top1_agreement->value * 100, format_count(logits.tokens));
+}
+
+std::string tabulate(const Verification& verification) {
+  const LogitComparison& logits = verification.logits;
+  std::string text = verification.passed ? "Passed\n" : fmt::format("Failed: {}\n", verification.failure);
+  if (logits.tokens == 0) return text;
+  const auto add_row = [&](std::string_view name, std::string_view figure, std::string_view note = {}) {
+    text += note.empty() ? fmt::format("{:<22}{}\n", name, figure) : fmt::format("{:<22}{:<24}{}\n", name, figure, note);
+  };
+  add_row("Tokens", format_count(logits.tokens));
+  add_row("Mean KL divergence", describe(logits.mean_kl), fmt::format("limit {}", verification.max_kl));
+  for (const ComparedPart& part : logits.parts) {
+    add_row(fmt::format("  {}", part.name), describe(part.mean_kl), format_count(part.tokens) + " tokens");
+  }
+  add_row("Top-1 agreement, %", describe(logits.top1_agreement, 100));
+  add_row("Source perplexity", describe(logits.source_perplexity));
+  add_row("Artifact perplexity", describe(logits.artifact_perplexity));
+  return text;
+}
+
+}  // namespace slipway

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+namespace slipway {
+
+struct Estimate {
+  double value = 0;
+  std::optional<double> standard_error;  ///< Absent if there is too little data to tell.
+};
+
+/// The mean of a series whose neighbours may be correlated, as the tokens of a text are. Its standard error treats
+/// each run of `run_length` values as one observation. Nothing for an empty series.
+std::optional<Estimate> estimate_mean(std::span<const double> series, std::size_t run_length);
+
+/// The exponential of an estimate, with the standard error by the delta method.
+Estimate exponential(const Estimate& estimate);
+
+}  // namespace slipway

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/folder.h"
+#include "formats/gguf/reader.h"
 #include "formats/safetensors/reader.h"
 #include "formats/signature.h"
 #include "store/model_files.h"
@@ -82,7 +83,11 @@ Checkpoint open_checkpoint(const std::string& source, Fetch what) {
   const fs::path weights = find_weights(path);
   const SharedBytes file = open_file(weights);
   const Signature signature = read_signature(*file);
-  if (signature == Signature::pickle || weights.native().ends_with(".bin.index.json")) throw pickles_unsupported(weights);
+  if (signature == Signature::pickle || weights.native().ends_with(".bin.index.json"))
+    throw pickles_unsupported(weights);
+  if (signature == Signature::gguf || weights.extension() == ".gguf") {
+    return what == Fetch::model ? read_gguf(file) : read_gguf_side_files(file);
+  }
 
   Checkpoint checkpoint = read_side_files(path, weights.parent_path());
   if (what == Fetch::model) {

@@ -12,8 +12,8 @@ namespace slipway {
 
 struct ConvertOptions {
   Target target;
-  bool force = false;    ///< Replace the model that is at `out`. Other files there stay.
-  bool dry_run = false;  ///< Make every structural check, and write nothing.
+  bool force = false;                   ///< Replace the model that is at `out`. Other files there stay.
+  bool dry_run = false;                 ///< Make every structural check, and write nothing.
   std::optional<VerifyOptions> verify;  ///< Keep the artifact only if it passes; otherwise throw check_failed.
   std::size_t threads = 1;
 };

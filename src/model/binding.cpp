@@ -119,7 +119,7 @@ class Binder {
   void report_problems() const {
     std::vector<std::string> unknown;
     for (const TensorUse& use : model_.uses) {
-      if (!use.slot && use.why_unused.empty()) unknown.push_back(use.name);
+      if (!use.slot && use.why_unused.empty()) unknown.push_back(fmt::format("{:?}", use.name));
     }
     std::string problems;
     const auto add = [&](std::string_view kind, std::span<const std::string> items) {

@@ -35,7 +35,8 @@ Error wrong(std::string_view key, const Json& value, std::string_view wanted) {
 }
 
 Error unsupported(std::string_view key, const Json& value, std::string_view supported) {
-  return Error{Kind::bad_input, "'{}' is {:.200}, which is not supported; only {} is", key, dump_json(value), supported};
+  return Error{Kind::bad_input, "'{}' is {:.200}, which is not supported; only {} is", key, dump_json(value),
+               supported};
 }
 
 bool read_flag(const Json& config, std::string_view key, bool fallback) {
@@ -69,7 +70,8 @@ void derive_sizes(ModelSpec& spec) {
   if (spec.kv_heads == 0) spec.kv_heads = spec.heads;
   if (spec.mlp_width == 0) spec.mlp_width = 4 * spec.width;
   if (spec.heads % spec.kv_heads != 0) {
-    throw Error{Kind::bad_input, "{} attention heads cannot share {} key-value heads evenly", spec.heads, spec.kv_heads};
+    throw Error{Kind::bad_input, "{} attention heads cannot share {} key-value heads evenly", spec.heads,
+                spec.kv_heads};
   }
 }
 
@@ -133,7 +135,8 @@ ModelSpec read_config(const Json& config) {
   ModelSpec spec = architecture.traits;
   spec.architecture = architecture.model_type;
   spec.activation = architecture.activation.fallback;
-  spec.norm_epsilon = static_cast<float>(read_positive(config, architecture.epsilon.name, architecture.epsilon.fallback));
+  spec.norm_epsilon =
+      static_cast<float>(read_positive(config, architecture.epsilon.name, architecture.epsilon.fallback));
   for (const auto& key : architecture.sizes) spec.*key.field = read_size(config, key);
   for (const auto& key : architecture.flags) spec.*key.field = read_flag(config, key.name, key.fallback);
   derive_sizes(spec);

@@ -10,7 +10,8 @@ namespace slipway {
 
 Model bind_model(const Checkpoint& checkpoint) {
   if (!checkpoint.config) {
-    throw Error{Kind::bad_input, "{}: has no config.json, so the architecture is unknown; put the model's beside the weights",
+    throw Error{Kind::bad_input,
+                "{}: has no config.json, so the architecture is unknown; put the model's beside the weights",
                 checkpoint.origin};
   }
   ModelSpec spec = within(checkpoint.origin + ": config.json", [&] { return read_config(*checkpoint.config); });

@@ -16,7 +16,9 @@ SafetensorsLayout::SafetensorsLayout(std::vector<Entry> entries, std::uint64_t d
       const std::uint64_t needed = checked_bytes(entry.dtype, entry.shape);
       if (entry.end < entry.begin || entry.end - entry.begin != needed) {
         throw Error{Kind::bad_input, "{} {} takes {} bytes, but its offsets are {} and {}; the header is damaged",
-                    entry.dtype, format_shape(entry.shape), needed, entry.begin, entry.end};
+                    entry.dtype,     format_shape(entry.shape),
+                    needed,          entry.begin,
+                    entry.end};
       }
       if (entry.begin != covered) {
         throw Error{Kind::bad_input, "starts at {} instead of {}, leaving {}; the header is damaged", entry.begin,

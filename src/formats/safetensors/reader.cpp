@@ -19,9 +19,9 @@ static_assert(std::endian::native == std::endian::little, "weights are read and 
 constexpr std::uint64_t max_header_bytes = 100'000'000;
 
 constexpr std::pair<std::string_view, DType> dtype_names[] = {
-    {"F64", DType::f64}, {"F32", DType::f32}, {"F16", DType::f16},         {"BF16", DType::bf16},
-    {"I64", DType::i64}, {"I32", DType::i32}, {"I16", DType::i16},         {"I8", DType::i8},
-    {"U64", DType::u64}, {"U32", DType::u32}, {"U16", DType::u16},         {"U8", DType::u8},
+    {"F64", DType::f64},      {"F32", DType::f32},         {"F16", DType::f16},         {"BF16", DType::bf16},
+    {"I64", DType::i64},      {"I32", DType::i32},         {"I16", DType::i16},         {"I8", DType::i8},
+    {"U64", DType::u64},      {"U32", DType::u32},         {"U16", DType::u16},         {"U8", DType::u8},
     {"BOOL", DType::boolean}, {"F8_E4M3", DType::f8_e4m3}, {"F8_E5M2", DType::f8_e5m2},
 };
 
@@ -66,8 +66,9 @@ std::string read_header(const ByteSource& file) {
                 file.name(), format_bytes(size), format_bytes(max_header_bytes)};
   }
   if (file.size() < sizeof size + size) {
-    throw Error{Kind::bad_input, "{}: ends after {} bytes, inside its header; the file is truncated, so download it again",
-                file.name(), file.size()};
+    throw Error{Kind::bad_input,
+                "{}: ends after {} bytes, inside its header; the file is truncated, so download it again", file.name(),
+                file.size()};
   }
   std::string header(size, '\0');
   file.read_at(sizeof size, std::as_writable_bytes(std::span{header}));
@@ -90,8 +91,8 @@ std::map<std::string, std::string> read_weight_map(const std::filesystem::path& 
   std::map<std::string, std::string> shard_of;
   for (const auto& [name, shard] : weight_map->get_ref<const Json::object_t&>()) {
     if (!shard.is_string() || !stays_in_folder(shard.get<std::string>())) {
-      throw Error{Kind::bad_input, "{}: tensor {:?} is mapped to {:.200}, which is not a file in the model's folder", path,
-                  name, dump_json(shard)};
+      throw Error{Kind::bad_input, "{}: tensor {:?} is mapped to {:.200}, which is not a file in the model's folder",
+                  path, name, dump_json(shard)};
     }
     shard_of[name] = shard.get<std::string>();
   }
@@ -123,8 +124,9 @@ std::vector<NamedTensor> read_safetensors_index(const std::filesystem::path& ind
     if (!std::filesystem::exists(index.parent_path() / shard, ignored)) missing.push_back(shard);
   }
   if (!missing.empty()) {
-    throw Error{Kind::not_found, "{}: names shards that are missing: {}; download them, or remove the index if it is stale",
-                index, format_list(missing)};
+    throw Error{Kind::not_found,
+                "{}: names shards that are missing: {}; download them, or remove the index if it is stale", index,
+                format_list(missing)};
   }
 
   std::vector<NamedTensor> tensors;

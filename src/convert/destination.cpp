@@ -1,0 +1,107 @@
+#include "convert/destination.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/folder.h"
+#include "convert/receipt.h"
+#include "store/model_files.h"
+
+namespace slipway {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_inside(const fs::path& path, const fs::path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+/// Also through symbolic links, either way.
+void refuse_to_replace_source(const fs::path& out, const Checkpoint& source) {
+  const fs::path origin = source.origin;
+  std::vector<fs::path> parts{origin};
+  if (is_folder(origin)) {
+    for (const std::string& name : list_folder(origin)) {
+      if (!is_folder(origin / name) && (is_side_file(name) || name.contains(".safetensors")))
+        parts.push_back(origin / name);
+    }
+  }
+  const fs::path real_out = resolved(out);
+  for (const fs::path& part : parts) {
+    const bool listed_there = !is_folder(part) && resolved(part.parent_path()) == real_out;
+    if (listed_there || is_inside(resolved(part), real_out)) {
+      throw Error{Kind::bad_input, "{}: holds the source, {}; write somewhere else", out, part};
+    }
+  }
+}
+
+/// Files that a loader would take for part of the new model if they stayed.
+bool would_be_loaded(const std::string& name) {
+  if (name == "model.safetensors" || name == "model.safetensors.index.json") return true;
+  if (name.starts_with("model-") && name.contains("-of-") && name.ends_with(".safetensors")) return true;
+  const fs::path extension = fs::path{name}.extension();
+  return is_side_file(name) && (extension == ".json" || extension == ".jinja" || extension == ".model");
+}
+
+/// None if the receipt is missing or unreadable.
+std::set<std::string> files_in_receipt(const fs::path& path) {
+  std::set<std::string> names;
+  try {
+    for (const Json& file : read_receipt(path).value("files", Json::array())) {
+      const auto name = file.find("path");
+      if (name != file.end() && name->is_string()) names.insert(name->get<std::string>());
+    }
+  } catch (const Error&) {
+    return {};
+  }
+  return names;
+}
+
+std::set<std::string> superseded_in_folder(const Destination& destination, const Checkpoint& source, bool force) {
+  const fs::path& folder = destination.folder;
+  if (!entry_exists(folder)) return {};
+  if (!is_folder(folder))
+    throw Error{Kind::bad_input, "{}: is not a folder; OUT is a folder or a name ending in .gguf", folder};
+  refuse_to_replace_source(folder, source);
+  std::set<std::string> superseded;
+  for (const std::string& name : list_folder(folder)) {
+    if (is_staging_name(name)) continue;
+    if (!force) throw Error{Kind::bad_input, "{}: is not empty; give --force to replace the model in it", folder};
+    if (name == destination.weights_name || name == destination.receipt_name || would_be_loaded(name)) {
+      superseded.insert(name);
+    }
+  }
+  for (const std::string& name : files_in_receipt(folder / destination.receipt_name)) {
+    if (is_side_file(name) && is_contained_path(name)) superseded.insert(name);
+  }
+  for (const auto& [name, file] : source.files) {
+    if (force) superseded.insert(name);
+  }
+  return superseded;
+}
+
+}  // namespace
+
+Destination parse_destination(const fs::path& out) {
+  if (out.empty()) throw Error{Kind::bad_input, "OUT is empty; name a folder, or a file ending in .gguf"};
+  const std::string name = out.filename();
+  if (name.ends_with(".gguf")) return {out.parent_path(), StagedOutput::Scope::files, name, name + ".slipway.json"};
+  return {out, StagedOutput::Scope::folder, "model.gguf", "slipway.json"};
+}
+
+std::set<std::string> superseded_files(const Destination& destination, const Checkpoint& source, bool force) {
+  if (destination.scope == StagedOutput::Scope::folder) return superseded_in_folder(destination, source, force);
+  const fs::path out = destination.folder / destination.weights_name;
+  if (is_folder(out)) throw Error{Kind::bad_input, "{}: is a folder, but an OUT ending in .gguf is one file", out};
+  // A receipt whose file is gone describes nothing.
+  if (!entry_exists(out)) return {destination.receipt_name};
+  refuse_to_replace_source(out, source);
+  std::error_code ignored;
+  if (!force && !fs::is_empty(out, ignored))
+    throw Error{Kind::bad_input, "{}: exists; give --force to replace it", out};
+  return {destination.weights_name, destination.receipt_name};
+}
+
+}  // namespace slipway

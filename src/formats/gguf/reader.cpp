@@ -1,0 +1,78 @@
+#include "formats/gguf/reader.h"
+
+#include <nlohmann/json.hpp>
+
+#include <utility>
+
+#include "base/error_context.h"
+#include "formats/gguf/conventions.h"
+#include "formats/gguf/header.h"
+#include "formats/gguf/spec_keys.h"
+#include "formats/gguf/vocabulary_keys.h"
+#include "model/config.h"
+#include "tensor/transforms.h"
+
+namespace slipway {
+namespace {
+
+void add_file(Checkpoint& checkpoint, const std::string& name, std::string content) {
+  checkpoint.files[name] = bytes_in_memory(fmt::format("{} ({})", checkpoint.origin, name), std::move(content));
+}
+
+Checkpoint take_side_files(const ByteSource& file, GgufMetadata& metadata) {
+  Checkpoint checkpoint{.origin = file.name(), .format = "gguf", .files = tokenizer_files(take_vocabulary(metadata))};
+  if (auto source = take<std::string>(metadata, gguf_chat_template_key)) {
+    add_file(checkpoint, "chat_template.jinja", *std::move(source));
+  }
+  return checkpoint;
+}
+
+std::vector<NamedTensor> stored_tensors(const SharedBytes& file, const GgufHeader& header) {
+  std::vector<NamedTensor> tensors;
+  for (const GgufTensor& stored : header.tensors) {
+    const std::optional<DType> dtype = dtype_named(stored.type.name);
+    if (!dtype) {
+      throw Error{Kind::bad_input, "tensor {:?} is {}, which is not supported; use a file of f32, f16, bf16 or q8_0",
+                  stored.name, stored.type.name};
+    }
+    const Tensor tensor = stored_tensor(file, header.data_start + stored.offset, *dtype, stored.shape);
+    // A vector's values are sliced and reordered one by one, which blocks do not allow.
+    const bool vector_of_blocks = stored.shape.size() == 1 && stored.type.block_values > 1;
+    tensors.push_back({stored.name, vector_of_blocks ? cast(tensor, DType::f32) : tensor});
+  }
+  return tensors;
+}
+
+Checkpoint read_model(const SharedBytes& file, GgufHeader& header) {
+  if (take<std::int64_t>(header.metadata, "split.count").value_or(1) > 1) {
+    throw Error{Kind::bad_input, "is one part of a split GGUF; join the parts with `llama-gguf-split --merge`"};
+  }
+  // Going through the config holds the metadata to the same checks as config.json.
+  const auto config = std::make_shared<Json>(write_config(take_spec(header.metadata, header.tensors)));
+  const ModelSpec spec = read_config(*config);
+  const Architecture& architecture = architecture_named(spec.architecture);
+  const Model model =
+      without_gguf_rotation(bind_tensors(spec, gguf_naming(architecture), stored_tensors(file, header)));
+
+  Checkpoint checkpoint = take_side_files(*file, header.metadata);
+  for (const ExpectedTensor& expected : expected_tensors(spec, architecture.naming)) {
+    checkpoint.tensors.push_back({expected.name, assemble(model, expected)});
+  }
+  checkpoint.config = config;
+  add_file(checkpoint, "config.json", dump_json(*config, 2) + '\n');
+  return checkpoint;
+}
+
+}  // namespace
+
+Checkpoint read_gguf(const SharedBytes& file) {
+  GgufHeader header = read_gguf_header(*file);
+  return within(file->name(), [&] { return read_model(file, header); });
+}
+
+Checkpoint read_gguf_side_files(const SharedBytes& file) {
+  GgufHeader header = read_gguf_header(*file);
+  return within(file->name(), [&] { return take_side_files(*file, header.metadata); });
+}
+
+}  // namespace slipway

@@ -1,0 +1,96 @@
+#include "formats/gguf/writer.h"
+
+#include <cmath>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "formats/gguf/conventions.h"
+#include "formats/gguf/header.h"
+#include "formats/gguf/spec_keys.h"
+#include "formats/gguf/vocabulary_keys.h"
+#include "kernels/codecs.h"
+#include "tensor/transforms.h"
+#include "text/chat_template.h"
+
+namespace slipway {
+namespace {
+
+constexpr std::int64_t quantization_version = 2;
+
+/// llama.cpp's number for a file of mostly this type.
+std::int64_t file_type(DType dtype) {
+  static const std::map<DType, std::int64_t> numbers{
+      {DType::f32, 0}, {DType::f16, 1}, {DType::q8_0, 7}, {DType::bf16, 32}};
+  return numbers.at(dtype);
+}
+
+GgufMetadata describe(const Checkpoint& checkpoint, const ModelSpec& spec, DType dtype) {
+  GgufMetadata metadata{{"general.type", std::string{"model"}},
+                        {"general.file_type", file_type(dtype)},
+                        {"general.quantization_version", quantization_version}};
+  put_spec(metadata, spec);
+  put_vocabulary(metadata, gguf_vocabulary(checkpoint, spec.vocabulary_size));
+  if (auto source = chat_template_source(checkpoint.files)) metadata[gguf_chat_template_key] = *std::move(source);
+  return metadata;
+}
+
+GgufPlacement place(const ExpectedTensor& expected, const Tensor& tensor, DType wanted) {
+  if (tensor.shape().size() == 1 || expected.slots.front().role == Role::position_embedding) {
+    return {expected.name, DType::f32, "norms, biases and position tables are kept in f32"};
+  }
+  if (tensor.columns() % info(wanted).block_values != 0) {
+    return {expected.name, DType::f16,
+            fmt::format("rows of {} values are not whole {} blocks", tensor.columns(), wanted)};
+  }
+  return {expected.name, wanted, "matrices get the target's type"};
+}
+
+/// As cast, but reading also throws at NaN and infinity.
+Tensor cast_finite(const Tensor& source, DType dtype) {
+  Tensor result = cast(source, dtype);
+  const bool quantizing = source.dtype() != dtype && info(dtype).block_values > 1;
+  if (quantizing) return result;  // which checks by itself
+  return {dtype, source.shape(), [result](const Rect& rect, std::span<std::byte> out) {
+            result.read(rect, out);
+            const auto buffer = std::make_unique_for_overwrite<float[]>(rect.values());
+            const std::span values{buffer.get(), rect.values()};
+            info(result.dtype()).decode(out, values);
+            if (const float largest = kernels::max_magnitude(values); !std::isfinite(largest)) {
+              throw Error{Kind::bad_input, "holds the value {}; the checkpoint is damaged or its training diverged",
+                          largest};
+            }
+          }};
+}
+
+}  // namespace
+
+GgufPlan plan_gguf(const Checkpoint& checkpoint, const Model& model, DType dtype) {
+  std::map<Slot, std::string_view> source_names;
+  for (const TensorUse& use : model.uses) {
+    if (use.slot) source_names[*use.slot] = use.name;
+  }
+
+  GgufHeader header{describe(checkpoint, model.spec, dtype)};
+  GgufPlan plan;
+  const Model rotated = with_gguf_rotation(model);
+  const Naming naming = gguf_naming(architecture_named(model.spec.architecture));
+  for (const ExpectedTensor& expected : expected_tensors(model.spec, naming)) {
+    const Tensor source = assemble(rotated, expected);
+    const GgufPlacement placement = place(expected, source, dtype);
+    for (const Slot& slot : expected.slots) plan.placements.emplace(slot, placement);
+
+    const Tensor stored = cast_finite(source, placement.dtype);
+    const std::string label = fmt::format("{}: tensor {:?}", checkpoint.origin, source_names[expected.slots.front()]);
+    header.tensors.push_back(
+        {expected.name, ggml_type(stored.dtype()), stored.shape(), plan.file.size, stored.bytes()});
+    plan.file.tensors.push_back({label, stored, plan.file.size});
+    plan.file.size += round_up(stored.bytes(), gguf_default_alignment);
+  }
+
+  plan.file.header = encode_gguf_header(header);
+  for (PlacedTensor& placed : plan.file.tensors) placed.offset += plan.file.header.size();
+  plan.file.size += plan.file.header.size();
+  return plan;
+}
+
+}  // namespace slipway

@@ -1,0 +1,129 @@
+"""Prompts, stops and decoding, on models that say what a test tells them to."""
+
+import json
+
+import pytest
+import transformers
+from safetensors.torch import load_file, save_file
+from tokenizers.processors import TemplateProcessing
+
+from support.models import save_tiny_model
+from support.server import serving
+
+BOS, END, OTHER_END, SPECIAL = 1, 2, 3, 4
+USER = [{"role": "user", "content": "Hi"}]
+TEMPLATE = (
+    "{{ bos_token }}{% if tools %}{{ tools | tojson }}{% endif %}{{ greeting }}"
+    "{% for message in messages %}{{ message.content }}"
+    "{% if 'tool_calls' in message %}{{ message.tool_calls[0].function.name }}{% endif %}{% endfor %}"
+)
+
+
+def save_indifferent_model(folder, template):
+    """Every token is equally likely. The tokenizer adds BOS, and there are two end tokens."""
+    save_tiny_model(folder, eos_token_id=[END, OTHER_END])
+    weights = load_file(folder / "model.safetensors")
+    save_file(weights | {"model.norm.weight": weights["model.norm.weight"] * 0}, folder / "zeroed")
+    (folder / "zeroed").replace(folder / "model.safetensors")
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
+    bos = tokenizer.convert_ids_to_tokens(BOS)
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(f"{bos} $A", special_tokens=[(bos, BOS)])
+    tokenizer.chat_template = template
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return save_indifferent_model(tmp_path_factory.mktemp("indifferent"), TEMPLATE)
+
+
+@pytest.fixture(scope="module")
+def tokenizer(folder):
+    return transformers.PreTrainedTokenizerFast.from_pretrained(folder)
+
+
+@pytest.fixture(scope="module")
+def server(folder):
+    with serving(folder) as running:
+        yield running
+
+
+def saying(tokenizer, *pieces):
+    """Options that bring out these distinct tokens in order: the bias ranks them, and the penalty retires each."""
+    tokens = [piece if isinstance(piece, int) else tokenizer.vocab[piece] for piece in pieces]
+    bias = {str(token): 100 - place / 10 for place, token in enumerate(tokens)}
+    return {"logit_bias": bias, "presence_penalty": 2, "temperature": 0, "max_tokens": len(tokens)}
+
+
+@pytest.mark.parametrize(
+    ("pieces", "options", "text", "reason", "generated"),
+    [
+        (["Hi", "ĠYou", ":", "Ġno"], {"stop": "You:"}, "Hi ", "stop", 3),
+        (["Hello", "Ġworld"], {"stop": ["zzz", "llo"]}, "He", "stop", 1),
+        (["Hi", "ĠYou", "Ġare"], {"stop": "You:"}, "Hi You are", "length", 3),
+        (["Hi", "ĠYou"], {"stop": "You:"}, "Hi You", "length", 2),
+        (["a", SPECIAL, "b"], {}, "ab", "length", 3),
+        (["a", SPECIAL, "b"], {"stop": "<reponame>"}, "a", "stop", 2),
+        (["a", END, "b"], {}, "a", "stop", 2),
+        (["a", OTHER_END, "b"], {}, "a", "stop", 2),
+        (["a", END, "b"], {"ignore_eos": True}, "ab", "length", 3),
+        (["a", END, "b"], {"ignore_eos": True, "stop": "<|im_end|>"}, "a", "stop", 2),
+        (["â", "Ĥ", "¬", "!"], {}, "€!", "length", 4),
+        (["a", "â", "Ĥ", "¬", "!"], {"stop": "€"}, "a", "stop", 4),
+        (["â", "Ĥ", "a", "¬", "ð"], {}, "\ufffda\ufffd\ufffd", "length", 5),
+        (["a", "b", "c"], {"max_completion_tokens": 2}, "ab", "length", 2),
+    ],
+)
+def test_how_a_reply_ends(server, tokenizer, pieces, options, text, reason, generated):
+    body = {"prompt": "Go", **saying(tokenizer, *pieces), **options}
+    reply = server.post("/v1/completions", body)
+    assert (reply["choices"][0]["text"], reply["choices"][0]["finish_reason"]) == (text, reason)
+    assert reply["usage"]["completion_tokens"] == generated
+
+    *events, done, rest = server.request("/v1/completions", {**body, "stream": True}).split("\n\n")
+    parts = [json.loads(event.removeprefix("data: "))["choices"][0] for event in events]
+    assert ("".join(part["text"] for part in parts), parts[-1]["finish_reason"]) == (text, reason)
+    assert (done, rest) == ("data: [DONE]", "")
+
+
+def test_logprobs_keep_the_bytes_of_a_split_character(server, tokenizer):
+    options = {"model": "any", **saying(tokenizer, "Hi", "Ã", "©", "!")}
+    older = server.client().completions.create(prompt="Go", logprobs=0, **options).choices[0].logprobs
+    assert older.tokens == ["Hi", r"bytes:\xc3", r"bytes:\xa9", "!"]
+    assert older.text_offset == [0, 2, 2, 3]
+    newer = server.client().chat.completions.create(messages=USER, logprobs=True, **options).choices[0].logprobs
+    assert b"".join(bytes(entry.bytes) for entry in newer.content).decode() == "Hié!"
+
+
+def test_every_kind_of_prompt_has_exactly_one_bos(server):
+    def count(path, **body):
+        return server.post(path, {"max_tokens": 1, **body})["usage"]["prompt_tokens"]
+
+    (word,) = server.post("/tokenize", {"content": "Hi"})["tokens"]
+    assert server.post("/tokenize", {"content": "Hi", "add_special": True})["tokens"] == [BOS, word]
+    assert count("/v1/chat/completions", messages=USER) == 2
+    for prompt in ("Hi", "<|im_start|>Hi", [BOS, word]):
+        assert count("/v1/completions", prompt=prompt) == 2
+
+
+def test_apply_template_passes_tools_and_variables_on(server, tokenizer):
+    tools = [{"type": "function", "function": {"name": "tide", "parameters": {}}}]
+    called = {"role": "assistant", "content": None, "tool_calls": [{"function": {"name": "tide"}}]}
+    expected = tokenizer.apply_chat_template([*USER, called], tools=tools, greeting="Ahoy", tokenize=False)
+    messages = [USER[0] | {"tool_calls": None}, called]
+    body = {"messages": messages, "tools": tools, "chat_template_kwargs": {"greeting": "Ahoy"}}
+    assert server.post("/apply-template", body)["prompt"] == expected
+
+
+def test_a_model_with_no_template_chats_in_a_plain_transcript(tmp_path, tokenizer):
+    messages = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "Hi<|im_end|>"}]
+    transcript = "System: Be kind.\nUser: Hi<|im_end|>\nAssistant:"
+    with serving(save_indifferent_model(tmp_path, None)) as server:
+        assert server.post("/apply-template", {"messages": messages})["prompt"] == transcript
+        options = saying(tokenizer, "ĠHello", "Ċ", "User", ":", "Ġmore")
+        reply = server.client().chat.completions.create(model="any", messages=messages, **options)
+        refusal = server.post("/apply-template", {"messages": messages, "tools": [{}]}, status=400)
+    assert (reply.choices[0].message.content, reply.choices[0].finish_reason) == ("Hello", "stop")
+    assert reply.usage.prompt_tokens == len(tokenizer.encode(transcript, split_special_tokens=True))
+    assert "no chat template" in refusal["error"]["message"]

@@ -40,9 +40,11 @@ def send(server, body):
     return closing(connection)
 
 
-def metric(server, name, **labels):
+def metric(server, *names, **labels):
+    """The sum of the matching samples in one scrape."""
+    wanted = {f"slipway_{name}" for name in names}
     samples = (one for family in text_string_to_metric_families(server.request("/metrics")) for one in family.samples)
-    return sum(one.value for one in samples if one.name == f"slipway_{name}" and labels.items() <= one.labels.items())
+    return sum(one.value for one in samples if one.name in wanted and labels.items() <= one.labels.items())
 
 
 def wait_until(condition):
@@ -166,9 +168,9 @@ def test_health_answers_while_200_streams_are_open(server):
         connections = [stack.enter_context(send(server, ENDLESS | {"stream": True})) for _ in range(200)]
         replies = [connection.getresponse() for connection in connections]
         assert {reply.status for reply in replies} == {200}
-        assert metric(server, "requests_running") + metric(server, "requests_waiting") == 200
+        assert metric(server, "requests_running", "requests_waiting") == 200
         assert server.get("/health") == {"status": "ok"}
-    wait_until(lambda: metric(server, "requests_running") + metric(server, "requests_waiting") == 0)
+    wait_until(lambda: metric(server, "requests_running", "requests_waiting") == 0)
 
 
 def test_a_full_queue_is_refused(model):
@@ -188,7 +190,7 @@ def test_a_signal_lets_requests_finish_for_a_bounded_time(model):
         idle = stack.enter_context(socket.create_connection((address.hostname, address.port)))
         endless = stack.enter_context(send(server, ENDLESS))
         wait_until(lambda: metric(server, "requests_running") == 1)
-        short = stack.enter_context(send(server, ENDLESS | {"max_tokens": 50, "stream": True})).getresponse()
+        short = stack.enter_context(send(server, ENDLESS | {"max_tokens": 200, "stream": True})).getresponse()
         server.process.send_signal(signal.SIGINT)
         assert short.read().endswith(b"data: [DONE]\n\n")
         cut = endless.getresponse()

@@ -5,6 +5,7 @@ import json
 import pytest
 import transformers
 from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from tokenizers.processors import TemplateProcessing
 
 from support.models import save_tiny_model
@@ -127,3 +128,21 @@ def test_a_model_with_no_template_chats_in_a_plain_transcript(tmp_path, tokenize
     assert (reply.choices[0].message.content, reply.choices[0].finish_reason) == ("Hello", "stop")
     assert reply.usage.prompt_tokens == len(tokenizer.encode(transcript, split_special_tokens=True))
     assert "no chat template" in refusal["error"]["message"]
+
+
+def test_a_sentencepiece_reply_keeps_its_first_space_only_as_a_continuation(tmp_path):
+    pieces = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁", "▁Hello", "▁there"]
+    backend = Tokenizer(models.BPE({piece: id for id, piece in enumerate(pieces)}, [], byte_fallback=True))
+    backend.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+    steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1)]
+    backend.decoder = decoders.Sequence(steps)
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, bos_token="<s>", eos_token="</s>")
+    tokenizer.chat_template = TEMPLATE
+    (save_indifferent_model(tmp_path, TEMPLATE) / "special_tokens_map.json").unlink()
+    tokenizer.save_pretrained(tmp_path)
+    said = ["▁Hello", "▁there", "<0xC3>", "<0xA9>"]
+    with serving(tmp_path) as server:
+        chat = server.post("/v1/chat/completions", {"messages": USER, **saying(tokenizer, *said)})
+        continuation = server.post("/v1/completions", {"prompt": "Hi", **saying(tokenizer, *said)})
+    assert chat["choices"][0]["message"]["content"] == tokenizer.convert_tokens_to_string(said) == "Hello thereé"
+    assert continuation["choices"][0]["text"] == " Hello thereé"

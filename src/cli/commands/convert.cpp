@@ -1,0 +1,71 @@
+#include <nlohmann/json.hpp>
+
+#include <map>
+
+#include "base/error.h"
+#include "cli/command.h"
+#include "convert/source.h"
+#include "jobs/convert.h"
+
+namespace slipway {
+namespace {
+
+struct ConvertFlags {
+  std::string source;
+  std::string out;
+  std::string target = "safetensors";
+  ConvertOptions options;
+  bool verify = false;
+  std::optional<double> max_kl;
+  bool json = false;
+};
+
+std::string describe(const Receipt& receipt, const ConvertFlags& flags) {
+  std::uint64_t bytes = 0;
+  for (const FileRecord& file : receipt.files) bytes += file.size;
+  std::string text = fmt::format("{} {}: {}, {}\n", flags.options.dry_run ? "Would write" : "Wrote", flags.out,
+                                 receipt.target, format_bytes(bytes));
+  std::map<std::string, std::size_t> outcomes;
+  for (const TensorRecord& tensor : receipt.tensors) {
+    ++outcomes[fmt::format("{}: {}", tensor.dtype ? info(*tensor.dtype).name : tensor.action, tensor.reason)];
+  }
+  for (const auto& [outcome, count] : outcomes) text += fmt::format("{:>6} {}\n", count, outcome);
+  return text;
+}
+
+int run(const ConvertFlags& flags) {
+  if (flags.max_kl && !flags.verify) throw Error{Kind::bad_input, "--max-kl is the limit for --verify; give both"};
+  if (flags.verify && flags.options.dry_run)
+    throw Error{Kind::bad_input, "--dry-run writes nothing for --verify to check"};
+  ConvertOptions options = flags.options;
+  options.target = parse_target(flags.target);
+  if (flags.verify) options.verify = VerifyOptions{.max_kl = flags.max_kl, .threads = options.threads};
+
+  const Receipt receipt = convert(open_checkpoint(flags.source), flags.out, options);
+  if (flags.json) {
+    print_json(receipt_json(receipt));
+  } else {
+    print_text(describe(receipt, flags));
+  }
+  return 0;
+}
+
+}  // namespace
+
+void define_convert(Command& command) {
+  auto& flags = command.state<ConvertFlags>();
+  command.summary = "Write a model in another format or precision, with a receipt";
+  command.example = "slipway convert HuggingFaceTB/SmolLM2-135M-Instruct smol.gguf --to gguf:q8_0 --verify";
+  command.add("SOURCE", &flags.source, "A model folder, a weights file or a Hub name");
+  command.add("OUT", &flags.out, "A folder, or a file name ending in .gguf");
+  command.add("--to TARGET", &flags.target, "gguf:f32, gguf:f16, gguf:bf16 or gguf:q8_0");
+  command.add("--verify", &flags.verify, "Keep the result only if its logits agree with the source's");
+  command.add("--max-kl X", &flags.max_kl, "The limit on mean KL divergence; by default, the one for the target");
+  command.add("--dry-run", &flags.options.dry_run, "Check and describe the conversion, and write nothing");
+  command.add("--force", &flags.options.force, "Replace the model at OUT; other files there stay");
+  command.add_threads(flags.options.threads);
+  command.add_json(flags.json);
+  command.action = [&flags] { return run(flags); };
+}
+
+}  // namespace slipway

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/error.h"
+#include "base/error_context.h"
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/normalizer.h"
@@ -54,11 +54,8 @@ struct Tokenizer::State {
 Tokenizer Tokenizer::load(const Checkpoint& checkpoint) {
   tokenizer::Definition definition = tokenizer::read_definition(checkpoint);
   Tokenizer loaded;
-  try {
-    loaded.state_ = std::make_shared<const State>(std::move(definition));
-  } catch (const Error& error) {
-    throw error.within(checkpoint.files.at("tokenizer.json")->name());
-  }
+  loaded.state_ = within(checkpoint.files.at("tokenizer.json")->name(),
+                         [&] { return std::make_shared<const State>(std::move(definition)); });
   return loaded;
 }
 

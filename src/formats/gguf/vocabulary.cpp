@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/error.h"
+#include "base/error_context.h"
+#include "base/progress.h"
 #include "formats/gguf/vocabulary_import.h"
 #include "formats/gguf/vocabulary_scores.h"
 #include "formats/gguf/vocabulary_style.h"
+#include "text/tokenizer/field.h"
 #include "text/tokenizer/spelling.h"
 #include "text/tokenizer/token_index.h"
 
@@ -122,15 +124,25 @@ GgufVocabulary export_vocabulary(const Definition& definition, std::size_t rows)
   return vocabulary;
 }
 
+void warn_of_flags(const Definition& definition) {
+  std::vector<std::string> spellings;
+  for (const AddedToken& token : definition.added) {
+    if (token.lstrip || token.rstrip || token.single_word) {
+      spellings.push_back(tokenizer::json_quoted(definition.tokens[token.id]));
+    }
+  }
+  if (spellings.empty()) return;
+  log_info("warning: llama.cpp does not read lstrip, rstrip or single_word, so it may cut the text around {} otherwise",
+           format_list(spellings));
+}
+
 }  // namespace
 
 GgufVocabulary gguf_vocabulary(const Checkpoint& checkpoint, std::size_t embedding_rows) {
   const Definition definition = tokenizer::read_definition(checkpoint);
-  try {
-    return export_vocabulary(definition, embedding_rows);
-  } catch (const Error& error) {
-    throw error.within(checkpoint.origin);
-  }
+  GgufVocabulary vocabulary = within(checkpoint.origin, [&] { return export_vocabulary(definition, embedding_rows); });
+  warn_of_flags(definition);
+  return vocabulary;
 }
 
 }  // namespace slipway

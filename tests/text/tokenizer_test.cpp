@@ -1,0 +1,184 @@
+#include "text/tokenizer.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+
+#include "support/errors.h"
+#include "support/tiny_tokenizer.h"
+
+namespace slipway {
+namespace {
+
+using Tokens = std::vector<Token>;
+
+class TokenizerTest : public testing::Test {
+ protected:
+  Tokenizer load() const { return Tokenizer::load(files.checkpoint()); }
+
+  TinyTokenizer files;
+};
+
+TEST_F(TokenizerTest, MergesByRankAndThenFromTheLeft) {
+  const Token bc = files.merge("b", "c");
+  files.merge("a", "b");
+  const Token aa = files.merge("a", "a");
+  EXPECT_EQ(load().encode("abc"), (Tokens{'a', bc}));
+  EXPECT_EQ(load().encode("aaa"), (Tokens{aa, 'a'}));
+}
+
+TEST_F(TokenizerTest, KeepsASpecialTokenAsTextWhereverItTouchesALiteralPiece) {
+  const Token end = files.add_whole("<e>");
+  const Tokenizer tokenizer = load();
+  const Tokens spelled{'<', 'e', '>'};
+  EXPECT_EQ(tokenizer.encode({{"<e>", true}}), spelled);
+  EXPECT_EQ(tokenizer.encode({{"<e", true}, {">", false}}), spelled);
+  EXPECT_EQ(tokenizer.encode({{"<", false}, {"e", true}, {">", false}}), spelled);
+  EXPECT_EQ(tokenizer.encode({{"<", false}, {"", true}, {"e>", false}}), Tokens{end});
+  EXPECT_EQ(tokenizer.encode({{"<e>", false}, {"<", true}, {"<e>", false}}), (Tokens{end, '<', end}));
+}
+
+TEST_F(TokenizerTest, LiteralTextCannotHideTheTemplatesSpecialToken) {
+  const Token end = files.add_whole("<e>");
+  files.add_whole("x<e>");
+  EXPECT_EQ(load().encode({{"x", true}, {"<e>", false}}), (Tokens{'x', end}));
+}
+
+TEST_F(TokenizerTest, FindsOrdinaryAddedTokensInLiteralText) {
+  const Token word = files.add_whole("<w>", "{}");
+  EXPECT_EQ(load().encode({{"<w>", true}}), Tokens{word});
+}
+
+TEST_F(TokenizerTest, NormalizingLiteralTextMakesNoSpecialToken) {
+  files.set("/normalizer", R"({"type": "NFKC"})");
+  const Token end = files.add_whole("<e>", R"({"special": true, "normalized": true})");
+  const Tokenizer tokenizer = load();
+  EXPECT_EQ(tokenizer.encode("＜e＞"), Tokens{end});
+  EXPECT_EQ(tokenizer.encode({{"＜", true}, {"e>", false}}), (Tokens{'<', 'e', '>'}));
+  EXPECT_EQ(tokenizer.encode({{"<e>", false}, {"ﬁ", true}, {"<e>", false}}), (Tokens{end, 'f', 'i', end}));
+}
+
+TEST_F(TokenizerTest, MergingLiteralTextMakesNoSpecialToken) {
+  files.merge("e", "n");
+  const Token end = files.merge("en", "d");
+  files.add_whole("end");
+  files.set("/model/ignore_merges", "true");
+  EXPECT_EQ(load().encode({{"end", true}}), (Tokens{end - 1, 'd'}));
+}
+
+TEST_F(TokenizerTest, CutsBetweenPiecesChangeNothing) {
+  files.set("/normalizer", R"({"type": "NFC"})");
+  files.merge("a", "b");
+  files.merge("Ġ", "ab");
+  const Tokenizer tokenizer = load();
+  const std::string text = "ab  ab e\u0301 12";
+  for (std::size_t cut = 0; cut <= text.size(); ++cut) {
+    EXPECT_EQ(tokenizer.encode({{text.substr(0, cut), false}, {text.substr(cut), true}}), tokenizer.encode(text));
+  }
+}
+
+TEST_F(TokenizerTest, AddsExactlyOneBos) {
+  const Token bos = files.add_whole("<s>");
+  files.put_before_prompts(bos);
+  const Tokenizer tokenizer = load();
+  EXPECT_EQ(tokenizer.with_special_tokens({}), Tokens{bos});
+  EXPECT_EQ(tokenizer.with_special_tokens(tokenizer.encode("a")), (Tokens{bos, 'a'}));
+  EXPECT_EQ(tokenizer.with_special_tokens(tokenizer.encode("<s>a")), (Tokens{bos, 'a'}));
+  EXPECT_EQ(tokenizer.with_special_tokens(tokenizer.encode({{"<s>", true}})), (Tokens{bos, '<', 's', '>'}));
+}
+
+TEST_F(TokenizerTest, GathersEndTokensFromEveryFile) {
+  files.settings["eos_token"] = "</s>";
+  files.generation["eos_token_id"] = {7, 256, 99999};
+  files.config["eos_token_id"] = 9;
+  const Tokenizer tokenizer = load();
+  EXPECT_TRUE(std::ranges::equal(tokenizer.end_tokens(), Tokens{256, 7, 9}));
+  EXPECT_EQ(tokenizer.eos(), 256);
+  EXPECT_EQ(tokenizer.bos(), std::nullopt);
+  EXPECT_TRUE(tokenizer.is_special(256));
+  EXPECT_FALSE(tokenizer.is_special(7));
+}
+
+TEST_F(TokenizerTest, GivesNothingForAnIdOutsideTheVocabulary) {
+  const Tokenizer tokenizer = load();
+  EXPECT_EQ(tokenizer.size(), 256);
+  EXPECT_EQ(tokenizer.piece(255), "\xFF");
+  for (const Token id : {-1, 256}) {
+    EXPECT_EQ(tokenizer.piece(id), "");
+    EXPECT_FALSE(tokenizer.is_special(id));
+  }
+}
+
+TEST_F(TokenizerTest, SentencePieceMarksSpacesAndFallsBackToBytes) {
+  EXPECT_FALSE(load().strips_leading_space());
+  files = TinyTokenizer{TinyTokenizer::Family::sentencepiece};
+  const Token word = files.merge("▁", "a");
+  const Tokenizer tokenizer = load();
+  EXPECT_EQ(tokenizer.encode("aé"), (Tokens{word, 0xC3, 0xA9}));
+  EXPECT_EQ(tokenizer.piece(word), " a");
+  EXPECT_EQ(tokenizer.piece(0xC3), "\xC3");
+  EXPECT_TRUE(tokenizer.strips_leading_space());
+}
+
+TEST_F(TokenizerTest, AByteLevelTokenizerThatNamesLlamasClassKeepsItsPipeline) {
+  files.settings["tokenizer_class"] = "LlamaTokenizerFast";
+  EXPECT_EQ(load().encode("a b"), (Tokens{'a', ' ', 'b'}));
+}
+
+TEST_F(TokenizerTest, RefusesInvalidUtf8) {
+  const Tokenizer tokenizer = load();
+  for (const char* text : {"a\x80", "a\xC0\xAF", "a\xED\xA0\x80", "a\xE2\x82", "a\xF4\x90\x80\x80"}) {
+    EXPECT_TRUE(fails_with(Kind::bad_input, "at offset 1", [&] { tokenizer.encode(text); }));
+  }
+}
+
+TEST_F(TokenizerTest, StopsAPatternThatBacktracksWithoutEnd) {
+  files.set("/pre_tokenizer", R"({"type": "Split", "pattern": {"Regex": "(a+)+$"}, "behavior": "Isolated"})");
+  EXPECT_TRUE(fails_with(Kind::bad_input, "too costly", [&] { load().encode(std::string(100, 'a') + "b"); }));
+}
+
+TEST_F(TokenizerTest, StopsANormalizerThatMultipliesTheText) {
+  files.set("/normalizer", R"({"type": "Sequence"})");
+  const Json doubling = {{"type", "Replace"}, {"pattern", {{"String", "a"}}}, {"content", "aa"}};
+  files.json["normalizer"]["normalizers"] = Json(30, doubling);
+  EXPECT_TRUE(fails_with(Kind::bad_input, "times as long", [&] { load().encode("a"); }));
+}
+
+TEST(TokenizerFiles, AnErrorNamesTheFieldAndTheCause) {
+  const std::array<const char*, 3> cases[] = {
+      {"/model/type", R"("Unigram")", R"(tokenizer.json: model.type is "Unigram", which is not supported)"},
+      {"/model/dropout", "0.1", "model.dropout is not supported"},
+      {"/model/end_of_word_suffix", R"("</w>")", "model.end_of_word_suffix is not supported"},
+      {"/model/vocab", "[]", "model.vocab must be an object, but is array"},
+      {"/model/vocab/a", "-1", "model.vocab.a must be an id from 0"},
+      {"/model/vocab/a", "4000000000", "model.vocab.a must be an id from 0"},
+      {"/model/vocab/b", "97", R"(model.vocab.b has the same id as "a")"},
+      {"/model/merges", R"(["a b"])", R"(model.merges[0] needs the token "ab")"},
+      {"/model/merges", R"([["a"]])", "model.merges[0] must name two tokens"},
+      {"/normalizer", R"({"type": "Precompiled"})", R"(normalizer.type is "Precompiled")"},
+      {"/normalizer", R"({"type": "Prepend"})", "normalizer.prepend must be a string, but is missing"},
+      {"/normalizer", R"({"type": "Replace", "pattern": {"Regex": "\\w"}})", R"(uses \w, which is not supported)"},
+      {"/normalizer", R"({"type": "Replace", "pattern": {"Regex": "[a[b]]"}})", "uses [ inside a class"},
+      {"/normalizer", R"({"type": "Replace", "pattern": {"Regex": "(a\\"}})", "is not valid"},
+      {"/pre_tokenizer", R"({"type": "Metaspace", "replacement": ""})", "replacement must be one character"},
+      {"/pre_tokenizer/use_regex", R"("yes")", "pre_tokenizer.use_regex must be true or false"},
+      {"/decoder", R"({"type": "WordPiece"})", R"(decoder.type is "WordPiece")"},
+      {"/post_processor", R"({"type": "RobertaProcessing"})", R"(post_processor.type is "RobertaProcessing")"},
+      {"/added_tokens", R"([{"id": 256, "content": 5}])", "added_tokens[0].content must be a string"},
+  };
+  for (const auto& [place, value, words] : cases) {
+    TinyTokenizer files;
+    files.set(place, value);
+    EXPECT_TRUE(fails_with(Kind::bad_input, words, [&] { Tokenizer::load(files.checkpoint()); })) << words;
+  }
+}
+
+TEST_F(TokenizerTest, RefusesAnUnknownClassAndAMissingFile) {
+  files.settings["tokenizer_class"] = "BertTokenizer";
+  EXPECT_TRUE(fails_with(Kind::bad_input, R"(tokenizer_class is "BertTokenizer")", [&] { load(); }));
+  EXPECT_TRUE(fails_with(Kind::bad_input, "no tokenizer.json", [] { Tokenizer::load({.origin = "empty"}); }));
+}
+
+}  // namespace
+}  // namespace slipway

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import subprocess
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -49,10 +51,13 @@ def test_slipway_reads_back_the_same_tokenizer(converted):
 
 
 def test_llama_cpp_agrees(converted):
+    """The text leaves out the cases where llama.cpp has rules of its own, which docs/tokenizers.md lists."""
     tokenizer, file = converted
-    text = " ".join(awkward_text.SAMPLES[:7]) + vocabularies.spellings(tokenizer)[-1]
-    if normalizer := reference(tokenizer).backend_tokenizer.normalizer:
-        text = normalizer.normalize_str(text) if "NFC" in str(normalizer) else text
+    steps = str(reference(tokenizer).backend_tokenizer.pre_tokenizer)
+    spellings = vocabularies.spellings(tokenizer)
+    text = "".join(awkward_text.SAMPLES) + awkward_text.fuzz(7, 4000, [] if "Metaspace" in steps else spellings)
+    unwanted = r"[^\t\n\r -~]" if "tekken" in tokenizer.name else r"[^\t\n\r -\uffff\U0001f000-\U0001f6ff]"
+    text = unicodedata.normalize("NFC", re.sub(unwanted, "", text)) + spellings[-1]
     assert_same_tokens(llama_cpp_tokens(file, text), expected_tokens(tokenizer, text, True), tokenizer)
 
 
@@ -66,7 +71,7 @@ def test_scores_alone_are_read_as_llama_cpp_reads_them(converted, tmp_path):
         content = content.replace(key, key[:-1] + b"_")
     foreign = tmp_path / "foreign.gguf"
     foreign.write_bytes(content)
-    text = awkward_text.fuzz(6, 5000, vocabularies.spellings(tokenizer))
+    text = "word" + awkward_text.fuzz(6, 5000, vocabularies.spellings(tokenizer))
     assert_same_tokens(our_tokens(foreign, text), llama_cpp_tokens(foreign, text), tokenizer)
 
 

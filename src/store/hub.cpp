@@ -14,6 +14,14 @@ namespace {
 
 bool is_gguf(std::string_view name) { return name.ends_with(".gguf"); }
 
+/// Whether the config and the tokenizer can be had only from inside a GGUF file.
+bool is_only_gguf(std::span<const std::string> names) {
+  const auto has_them = [](const std::string& name) {
+    return name == "tokenizer.json" || name.ends_with(".safetensors");
+  };
+  return std::ranges::any_of(names, is_gguf) && std::ranges::none_of(names, has_them);
+}
+
 bool matches_any(const std::string& name, std::span<const std::string> patterns) {
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
     return ::fnmatch((pattern.ends_with('/') ? pattern + '*' : pattern).c_str(), name.c_str(), 0) == 0;
@@ -107,10 +115,7 @@ auto with_folder(const HubLocation& location, const Action& action) {
 
 std::filesystem::path fetch_from_hub(const HubLocation& location, Fetch what) {
   return with_folder(location, [&](HubFolder& folder) {
-    // A GGUF file holds its own config and tokenizer.
-    const bool may_be_gguf =
-        std::ranges::any_of(folder.names(), is_gguf) && !std::ranges::contains(folder.names(), "tokenizer.json");
-    if (what == Fetch::side_files && !may_be_gguf && folder.named_file().empty()) {
+    if (what == Fetch::side_files && folder.named_file().empty() && !is_only_gguf(folder.names())) {
       folder.fetch(folder.side_files());
       return folder.path();
     }

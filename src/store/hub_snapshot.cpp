@@ -27,7 +27,7 @@ HubSnapshot::HubSnapshot(const HubSettings& settings, const HubLocation& locatio
     }
     resolve(!contents.empty());
   } catch (const Error& error) {
-    if (contents.empty() || !(settings.offline || error.kind() == Kind::environment)) throw;
+    if (contents.empty() || (!settings.offline && error.kind() != Kind::environment)) throw;
     if (!settings.offline) log_info("  {}; using the cache", error.what());
     offline_ = error;
     commit_ = *known;

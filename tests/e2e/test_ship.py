@@ -1,0 +1,187 @@
+"""A release from its source to a reply, and what each way of failing leaves behind."""
+
+import fcntl
+import hashlib
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from support.background import started, wait_until
+from support.hub import hub_variables, running_hub
+from support.models import SMOLLM, save_tiny_model
+from support.program import free_port, slipway
+from support.server import Server
+
+STAGES = ["fetch", "convert", "verify", "deploy", "stress check"]
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLIPWAY_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("SLIPWAY_API_KEY", raising=False)
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("ship") / "small", hidden_size=32, num_hidden_layers=1)
+
+
+@contextmanager
+def shipping(*arguments, env=None):
+    """Gives the process once the release is deployed."""
+    with started("ship", *arguments, "--port", 0, env=env) as process:
+        process.wait_for(lambda: "Ctrl-C stops" in process.log())
+        yield process
+
+
+def stored(home):
+    return {path: hashlib.sha256(path.read_bytes()).digest() for path in home.rglob("*") if path.is_file()}
+
+
+def servers_of(home):
+    """The ids of the live processes that serve something from this home."""
+
+    def serves(process):
+        try:
+            return f"\0serve\0{home}".encode() in (process / "cmdline").read_bytes()
+        except OSError:
+            return False
+
+    return [int(process.name) for process in Path("/proc").glob("[0-9]*") if serves(process)]
+
+
+def press_ctrl_c(process):
+    os.killpg(process.pid, signal.SIGINT)
+    return process.wait(60)
+
+
+def run_curl_line(process, **variables):
+    line = re.search(r"^ +(curl .*)$", process.out(), re.MULTILINE)[1]
+    env = os.environ | {"no_proxy": "*"} | variables
+    return json.loads(subprocess.run(["sh", "-c", line], capture_output=True, check=True, env=env).stdout)
+
+
+def test_a_real_model_from_the_hub_answers(home):
+    with shipping(SMOLLM) as process:
+        url = re.search(rf"^Serving {SMOLLM} at (\S+)$", process.out(), re.MULTILINE)[1]
+        question = [{"role": "user", "content": "What is the capital of France?"}]
+        reply = Server(url).client().chat.completions.create(model=SMOLLM, messages=question, temperature=0)
+        assert "Paris" in reply.choices[0].message.content
+        assert run_curl_line(process)["choices"][0]["message"]["content"]
+        assert re.findall(r"^\[\d/5\] (.*)$", process.log(), re.MULTILINE) == STAGES
+        assert "5 sent, 0 failed" in process.log()
+        assert len(servers_of(home)) == 1
+        assert press_ctrl_c(process) == 0
+    assert servers_of(home) == []
+
+
+def test_the_record_and_shipping_again(home, model):
+    with shipping(model, "--json", "--to", "gguf:f16") as process:
+        record = json.loads(process.out())
+        assert Server(record["url"]).get("/v1/models")["data"][0]["id"] == "small"
+        process.terminate()
+        assert process.wait(60) == 0
+    assert (record["submission_id"], record["status"], record["target"]) == ("small-v1", "deployed", "gguf:f16")
+    assert [(stage["name"], stage["status"]) for stage in record["stages"]] == [(name, "done") for name in STAGES]
+    assert record["model_num_parameters"] == json.loads(slipway("inspect", model, "--json").stdout)["parameters"]
+    assert (record["stress_check"]["requests"], record["stress_check"]["failed"]) == (5, 0)
+    assert record["celo_rating"] is record["family_friendly_score"] is None
+    receipt = json.loads((home / "releases/small-v1/slipway.json").read_text())
+    assert receipt["verification"] == record["verification"]
+    assert receipt["verification"]["passed"]
+
+    first = stored(home)
+    failed = slipway("ship", model, "--port", 0, "--max-kl", 0, "--json", status=1)
+    assert "verify failed" in failed.stderr
+    record = json.loads(failed.stdout)
+    assert [stage["status"] for stage in record["stages"]] == ["done", "done", "failed", "pending", "pending"]
+    assert (record["status"], record["url"], record["artifact"]) == ("failed", None, None)
+    assert stored(home) == first
+
+    with shipping(model, "--json") as process:
+        assert json.loads(process.out())["submission_id"] == "small-v2"
+        assert len(servers_of(home)) == 1
+        process.kill()
+        wait_until(lambda: not servers_of(home), timeout_s=20)
+    assert stored(home).items() > first.items()
+
+
+def test_a_key_and_an_awkward_name_and_a_server_that_dies(home, tiny_gpt2):
+    name = """-it's "$(ours)" at é"""
+    with shipping(tiny_gpt2, f"--name={name}", "--api-key", "s3cret") as process:
+        assert "error" in run_curl_line(process, SLIPWAY_API_KEY="wrong")
+        reply = run_curl_line(process, SLIPWAY_API_KEY="s3cret")
+        assert (reply["model"], reply["object"]) == (name, "text_completion")
+        (server,) = servers_of(home)
+        assert "s3cret" not in process.out() + process.log() + Path(f"/proc/{server}/cmdline").read_text()
+        os.kill(server, signal.SIGKILL)
+        assert process.wait(60) == 3
+        assert "the server was killed by signal 9" in process.log()
+
+
+def test_flags_and_the_port_are_checked_before_any_stage(home, model):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        cases = [
+            (["--port", taken.getsockname()[1]], 3, "the port is in use"),
+            (["--to", "gguf:q3"], 2, "gguf:q8_0"),
+            (["--host", "0.0.0.0"], 2, "needs a key"),
+            (["--api-key", "a b"], 2, "API key"),
+            (["--name", "a\nb"], 2, "--name"),
+        ]
+        for flags, status, words in cases:
+            log = slipway("ship", model, *flags, status=status).stderr
+            assert words in log
+            assert "fetch" not in log
+    assert not home.exists()
+    home.write_text("")
+    assert "SLIPWAY_HOME" in slipway("ship", model, "--port", 0, status=3).stderr
+
+
+def test_a_port_taken_in_the_meantime_fails_the_deploy_stage(home, model):
+    port = free_port()
+    (home / "releases").mkdir(parents=True)
+    gate = os.open(home / "releases", os.O_RDONLY)
+    fcntl.flock(gate, fcntl.LOCK_EX)  # Holds the release at the end of its verify stage.
+    with started("ship", model, "--port", port) as process:
+        process.wait_for(lambda: "fetch" in process.log())
+        with socket.create_server(("127.0.0.1", port)):
+            os.close(gate)
+            assert process.wait(300) == 3
+        assert "the port is in use" in process.log()
+        assert "deploy failed" in process.log()
+
+
+def test_a_damaged_source_leaves_nothing(home, model, tmp_path):
+    damaged = shutil.copytree(model, tmp_path / "damaged")
+    os.truncate(damaged / "model.safetensors", 100_000)
+    assert re.search("fetch failed: .*model.safetensors", slipway("ship", damaged, "--port", 0, status=2).stderr)
+    assert [path.name for path in home.rglob("*")] == ["staging"]
+
+
+def test_an_unknown_architecture_costs_no_weights(home, tmp_path):
+    with running_hub() as hub:
+        hub.publish("org/odd", {"config.json": b'{"model_type": "mamba"}', "model.safetensors": b"large"})
+        assert "mamba" in slipway("ship", "org/odd", "--port", 0, status=2, env=hub_variables(hub, tmp_path)).stderr
+        assert hub.downloads() == ["config.json"]
+
+
+@pytest.mark.parametrize("stage", ["convert", "verify", "deploy", "stress check"])
+def test_ctrl_c_leaves_no_process_and_nothing_unproven(home, model, stage):
+    with started("ship", model, "--port", 0) as process:
+        process.wait_for(lambda: f"] {stage}" in process.log())
+        status = press_ctrl_c(process)
+        # The signal may arrive a stage or more late.
+        assert status == (0 if "Serving" in process.out() else 130), process.log()
+    assert servers_of(home) == []
+    assert list((home / "staging").iterdir()) == []
+    for release in home.glob("releases/*"):
+        assert json.loads((release / "slipway.json").read_text())["verification"]["passed"]

@@ -99,7 +99,7 @@ def test_digit_runs_and_a_prefix_space(scratch):
 @pytest.mark.parametrize("fuse", [False, True])
 def test_unknown_characters_and_a_splitting_metaspace(scratch, fuse):
     vocabulary = {token: index for index, token in enumerate(["?!", "_", "t", "h", "e", "_t", "he", "e_", "__"])}
-    merges = [("e", "_"), ("_", "_"), ("_", "t"), ("h", "e")]
+    merges = [("e", "_"), ("_", "_"), ("_", "t"), ("h", "e"), ("e", "_")]
     tokenizer = Tokenizer(BPE(vocabulary, merges, unk_token="?!", fuse_unk=fuse))
     tokenizer.pre_tokenizer = pre_tokenizers.Metaspace("_", "first", split=True)
     tokenizer.decoder = decoders.Metaspace("_", "first")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 #include <queue>
 #include <utility>
 
@@ -12,10 +13,6 @@ namespace slipway::tokenizer {
 namespace {
 
 constexpr Token absorbed = -1;
-
-std::uint64_t pair_key(Token left, Token right) {
-  return (static_cast<std::uint64_t>(left) << 32) | static_cast<std::uint32_t>(right);
-}
 
 /// A merge that was possible when it was queued. The lowest rank goes first, and then the leftmost.
 struct Candidate {
@@ -33,10 +30,18 @@ struct Neighbours {
 }  // namespace
 
 Bpe::Bpe(const Definition& definition, std::span<const Merge> merges)
-    : definition_{&definition}, index_{definition.tokens}, special_(definition.tokens.size()) {
-  rules_.reserve(merges.size());
+    : definition_{&definition},
+      index_{definition.tokens},
+      rules_(merges.size()),
+      first_rule_(definition.tokens.size() + 1),
+      special_(definition.tokens.size()) {
+  for (const Merge& merge : merges) ++first_rule_[merge.left];
+  std::partial_sum(first_rule_.begin(), first_rule_.end(), first_rule_.begin());
   for (std::uint32_t rank = 0; const Merge& merge : merges) {
-    rules_[pair_key(merge.left, merge.right)] = {rank++, merge.result};
+    rules_[--first_rule_[merge.left]] = {merge.right, rank++, merge.result};
+  }
+  for (std::size_t left = 0; left < definition.tokens.size(); ++left) {
+    std::ranges::sort(rules_.begin() + first_rule_[left], rules_.begin() + first_rule_[left + 1]);
   }
   if (definition.pipeline.byte_fallback) {
     for (int byte = 0; byte < 256; ++byte) fallback_tokens_[byte] = index_.find(fallback_spelling(byte));
@@ -54,6 +59,13 @@ void Bpe::encode(std::string_view word, bool literal, std::vector<Token>& tokens
   const std::size_t begin = tokens.size();
   append_characters(word, tokens);
   tokens.resize(begin + merge(std::span{tokens}.subspan(begin), literal));
+}
+
+const Bpe::Rule* Bpe::find_rule(Token left, Token right) const {
+  const Rule* begin = rules_.data() + first_rule_[left];
+  // Of a merge that is listed twice, the later one counts.
+  const Rule* after = std::ranges::upper_bound(begin, rules_.data() + first_rule_[left + 1], right, {}, &Rule::right);
+  return after != begin && after[-1].right == right ? after - 1 : nullptr;
 }
 
 void Bpe::append_characters(std::string_view word, std::vector<Token>& tokens) const {
@@ -84,8 +96,8 @@ std::size_t Bpe::merge(std::span<Token> symbols, bool literal) const {
   std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> queue;
   const auto rule_at = [&](std::uint32_t position) -> const Rule* {
     if (position >= size || symbols[position] == absorbed || links[position].next >= size) return nullptr;
-    const auto rule = rules_.find(pair_key(symbols[position], symbols[links[position].next]));
-    return rule == rules_.end() || (literal && special_[rule->second.result]) ? nullptr : &rule->second;
+    const Rule* rule = find_rule(symbols[position], symbols[links[position].next]);
+    return rule != nullptr && literal && special_[rule->result] ? nullptr : rule;
   };
   const auto consider = [&](std::uint32_t position) {
     if (const Rule* rule = rule_at(position)) queue.emplace(rule->rank, position);

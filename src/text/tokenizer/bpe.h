@@ -5,7 +5,6 @@
 #include <optional>
 #include <span>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "text/tokenizer/definition.h"
@@ -26,17 +25,22 @@ class Bpe {
 
  private:
   struct Rule {
+    Token right;
     std::uint32_t rank;
     Token result;
+
+    auto operator<=>(const Rule&) const = default;
   };
 
+  const Rule* find_rule(Token left, Token right) const;
   void append_characters(std::string_view word, std::vector<Token>& tokens) const;
   /// Merges in place, and returns how many symbols are left.
   std::size_t merge(std::span<Token> symbols, bool literal) const;
 
   const Definition* definition_;
   TokenIndex index_;
-  std::unordered_map<std::uint64_t, Rule> rules_;
+  std::vector<Rule> rules_;                ///< In order of left token, then right token, then rank.
+  std::vector<std::uint32_t> first_rule_;  ///< By left token, with one more for the end.
   std::array<std::optional<Token>, 256> fallback_tokens_{};
   std::vector<bool> special_;
 };

@@ -1,7 +1,5 @@
 #include "measure/sample_text.h"
 
-#include <utf8proc.h>
-
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "text/tokenizer/unicode.h"
 
 namespace slipway {
 namespace {
@@ -24,18 +23,6 @@ constexpr std::string_view conversations_asset =
 /// Real text takes about four bytes a token.
 constexpr std::size_t max_bytes_per_token = 32;
 constexpr std::size_t max_character_bytes = 4;
-
-std::size_t valid_prefix_bytes(std::string_view text) {
-  std::size_t offset = 0;
-  while (offset < text.size()) {
-    utf8proc_int32_t code = 0;
-    const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()) + offset,
-                                       static_cast<utf8proc_ssize_t>(text.size() - offset), &code);
-    if (size <= 0 || code == 0) break;  // Zero bytes are what UTF-16 looks like.
-    offset += size;
-  }
-  return offset;
-}
 
 }  // namespace
 
@@ -54,7 +41,9 @@ std::string read_sample_text(const std::filesystem::path& path, std::size_t toke
   std::string raw(std::min<std::uint64_t>(file.size(), (tokens + 1024) * max_bytes_per_token), '\0');
   file.read_at(0, std::as_writable_bytes(std::span{raw}));
 
-  std::string_view valid = std::string_view{raw}.substr(0, valid_prefix_bytes(raw));
+  // Zero bytes are valid, but they are what UTF-16 looks like.
+  const std::size_t end = std::min(tokenizer::find_invalid_utf8(raw).value_or(raw.size()), raw.find('\0'));
+  std::string_view valid = std::string_view{raw}.substr(0, end);
   const bool cut_a_character = raw.size() < file.size() && raw.size() - valid.size() < max_character_bytes;
   if (valid.size() < raw.size() && !cut_a_character) {
     throw Error{Kind::bad_input, "{}: line {} is not UTF-8 text; save the file as UTF-8", path,

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "text/jinja/text.h"
+#include "text/tokenizer/unicode.h"
 
 namespace slipway::jinja {
 namespace {
@@ -62,12 +63,10 @@ class Lexer {
   }
 
   void check_encoding() {
-    while (position_ < source_.size()) {
-      const Character character = character_at(source_, position_);
-      if (character.code > 0x7F && character.end == position_ + 1) fail("the text is not UTF-8; save it as UTF-8");
-      position_ = character.end;
+    if (const auto offset = tokenizer::find_invalid_utf8(source_)) {
+      position_ = *offset;
+      fail("the text is not UTF-8; save it as UTF-8");
     }
-    position_ = 0;
   }
 
   std::size_t find_tag(std::size_t offset) const {

@@ -3,8 +3,9 @@
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
+
+#include "text/tokenizer/unicode.h"
 
 namespace slipway::jinja {
 namespace {
@@ -80,9 +81,9 @@ std::size_t count_characters(std::string_view bytes) {
 }
 
 std::string encode_character(char32_t code) {
-  std::array<utf8proc_uint8_t, 4> bytes{};
-  const auto size = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data());
-  return {bytes.begin(), bytes.begin() + size};
+  std::string bytes;
+  tokenizer::append_utf8(bytes, code);
+  return bytes;
 }
 
 bool is_space(char32_t code) {

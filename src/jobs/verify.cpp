@@ -41,8 +41,9 @@ std::vector<ScoredPassage> choose_passages(Corpus corpus, const ModelSpec& sourc
     tokens += scored.passage.tokens.size();
     const Token highest = std::max(std::ranges::max(scored.passage.tokens), scored.following);
     if (std::cmp_greater_equal(highest, source.vocabulary_size)) {
-      throw Error{Kind::bad_input, "the tokenizer gives token {} for {}, but the model has only {}; use its own tokenizer",
-                  highest, origin, format_count(source.vocabulary_size)};
+      throw Error{Kind::bad_input,
+                  "the tokenizer gives token {} for {}, but the model has only {}; use its own tokenizer", highest,
+                  origin, format_count(source.vocabulary_size)};
     }
   }
   if (tokens == 0) throw Error{Kind::bad_input, "{}: there is nothing to predict; give at least two tokens", origin};
@@ -73,7 +74,7 @@ std::string judge(const LogitComparison& logits, double max_kl) {
 }  // namespace
 
 void check_options(const VerifyOptions& options) {
-  if (options.max_kl && !(std::isfinite(*options.max_kl) && *options.max_kl >= 0)) {
+  if (options.max_kl && (!std::isfinite(*options.max_kl) || *options.max_kl < 0)) {
     throw Error{Kind::bad_input, "--max-kl must be a number from 0 up, not {}", *options.max_kl};
   }
 }

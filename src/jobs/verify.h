@@ -14,8 +14,8 @@ inline constexpr std::size_t default_verified_tokens = 2048;
 
 struct VerifyOptions {
   std::optional<std::filesystem::path> text;  ///< Used in place of the built-in text.
-  std::optional<std::size_t> tokens;  ///< Fewer are compared if the text runs out.
-  std::optional<double> max_kl;  ///< By default, the limit for the artifact's type.
+  std::optional<std::size_t> tokens;          ///< Fewer are compared if the text runs out.
+  std::optional<double> max_kl;               ///< By default, the limit for the artifact's type.
   std::size_t threads = 1;
 };
 

@@ -50,7 +50,8 @@ std::string tabulate(const Verification& verification) {
   std::string text = verification.passed ? "Passed\n" : fmt::format("Failed: {}\n", verification.failure);
   if (logits.tokens == 0) return text;
   const auto add_row = [&](std::string_view name, std::string_view figure, std::string_view note = {}) {
-    text += note.empty() ? fmt::format("{:<22}{}\n", name, figure) : fmt::format("{:<22}{:<24}{}\n", name, figure, note);
+    text +=
+        note.empty() ? fmt::format("{:<22}{}\n", name, figure) : fmt::format("{:<22}{:<24}{}\n", name, figure, note);
   };
   add_row("Tokens", format_count(logits.tokens));
   add_row("Mean KL divergence", describe(logits.mean_kl), fmt::format("limit {}", verification.max_kl));

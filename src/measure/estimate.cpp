@@ -17,7 +17,8 @@ std::optional<Estimate> estimate_mean(std::span<const double> series, std::size_
   double squares = 0;
   for (std::size_t first = 0; first < series.size(); first += run_length) {
     double excess = 0;
-    for (const double value : series.subspan(first, std::min(run_length, series.size() - first))) excess += value - mean;
+    for (const double value : series.subspan(first, std::min(run_length, series.size() - first)))
+      excess += value - mean;
     squares += excess * excess;
   }
   const auto runs = static_cast<double>(divide_up(series.size(), run_length));

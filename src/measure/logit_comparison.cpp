@@ -71,7 +71,8 @@ LogitComparison summarize(std::span<const Row> rows) {
     return estimate_mean(series(rows, figure, part), correlated_tokens);
   };
   if (result.source_nonfinite_rows == 0) result.source_perplexity = mean(&Row::source_loss).transform(exponential);
-  if (result.artifact_nonfinite_rows == 0) result.artifact_perplexity = mean(&Row::artifact_loss).transform(exponential);
+  if (result.artifact_nonfinite_rows == 0)
+    result.artifact_perplexity = mean(&Row::artifact_loss).transform(exponential);
   if (!result.source_perplexity || !result.artifact_perplexity) return result;
   result.mean_kl = mean(&Row::kl);
   result.top1_agreement = mean(&Row::agrees);

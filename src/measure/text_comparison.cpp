@@ -1,7 +1,6 @@
 #include "measure/text_comparison.h"
 
 #include <fmt/ranges.h>
-
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -41,8 +40,8 @@ class TokenizerPair {
     const std::vector<Token> text = encode({{"a"}});
     std::vector<Token> tokens = source_.with_special_tokens(text);
     if (const std::vector<Token> other = artifact_.with_special_tokens(text); other != tokens) {
-      differ("the artifact's tokenizer adds other special tokens to a prompt: \"a\" is {}, but {} for the source", other,
-             tokens);
+      differ("the artifact's tokenizer adds other special tokens to a prompt: \"a\" is {}, but {} for the source",
+             other, tokens);
     }
     tokens.erase(std::ranges::search(tokens, text).begin(), tokens.end());
     return tokens;

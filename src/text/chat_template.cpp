@@ -55,7 +55,8 @@ Sources sources_in_config(const JsonFile& config) {
   Sources sources;
   const auto add = [&](const Json& name, const Json& text) {
     if (!name.is_string() || !text.is_string()) {
-      throw Error{Kind::bad_input, "{}: 'chat_template' must be a string, or a list of objects with 'name' and 'template'",
+      throw Error{Kind::bad_input,
+                  "{}: 'chat_template' must be a string, or a list of objects with 'name' and 'template'",
                   config.origin};
     }
     sources[name.get<std::string>()] = {config.origin + ": chat_template", text.get<std::string>()};

@@ -14,7 +14,7 @@ REAL_TEMPLATES = Path(importlib.util.find_spec("trl").origin).parent / "chat_tem
 # One template a line, with ⏎ for a line break.
 CASES = Path(__file__).parent / "data" / "jinja_cases.txt"
 
-AWKWARD = "\u3000 Straße-ΟΔΟΣ İi ﬁne e\u0301 \"q\" it's\\ 日本語\r\n👩‍👩‍👧 \x00\x1b\x7f\xad\u2028{{ x }}<b>&\x1c\xa0\n"
+AWKWARD = '\u3000 Straße-ΟΔΟΣ İi ﬁne e\u0301 "q" it\'s\\ 日本語\r\n👩‍👩‍👧 \x00\x1b\x7f\xad\u2028{{ x }}<b>&\x1c\xa0\n'
 TOOLS = [
     {
         "type": "function",
@@ -117,7 +117,9 @@ def test_the_language(model, tokenizer):
     variables = {"text": AWKWARD, "numbers": [3, 1, 4, 1, 5, 2], "people": people, "data": data}
     with serving(model) as server:
         requests = [REQUESTS[0] | {"chat_template_kwargs": variables | {"case": i}} for i in range(len(cases))]
-        rendered = [check(server, tokenizer, *pair) for pair in zip(requests, [template] * len(cases), cases, strict=True)]
+        rendered = [
+            check(server, tokenizer, *pair) for pair in zip(requests, [template] * len(cases), cases, strict=True)
+        ]
     first_refused = cases.index("{{ nothing.a }}")
     assert rendered == [i < first_refused for i in range(len(cases))]
 

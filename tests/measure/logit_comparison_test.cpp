@@ -42,7 +42,8 @@ class Coin final : public LogitsModel {
 LogitComparison compare(Coin& artifact, std::size_t passages) {
   Coin source{0.8F, 0.8F};
   ThreadPool pool{2};
-  return compare_logits(source, artifact, std::vector<ScoredPassage>(passages, {{std::vector<Token>(100), 25}}), 2, pool);
+  return compare_logits(source, artifact, std::vector<ScoredPassage>(passages, {{std::vector<Token>(100), 25}}), 2,
+                        pool);
 }
 
 TEST(LogitComparison, AFaultInDecodingShowsInItsOwnPart) {

@@ -15,7 +15,7 @@ namespace {
 
 std::vector<Token> counting(Token first, std::size_t count) {
   std::vector<Token> tokens(count);
-  std::iota(tokens.begin(), tokens.end(), first);
+  std::ranges::iota(tokens, first);
   return tokens;
 }
 
@@ -65,7 +65,8 @@ TEST(SampleText, ReadsWhatWindowsSavesAndRefusesOtherEncodings) {
   const TemporaryFolder folder;
   EXPECT_EQ(read_sample_text(folder.write("a", "\uFEFFé\r\nb\rc"), 9), "é\nb\nc");
   for (const std::string& content : {std::string{"a\nb\xE9 c"}, std::string{"\n\0a\0", 4}}) {
-    EXPECT_TRUE(fails_with(Kind::bad_input, "line 2 is not UTF-8", [&] { read_sample_text(folder.write("b", content), 9); }));
+    EXPECT_TRUE(
+        fails_with(Kind::bad_input, "line 2 is not UTF-8", [&] { read_sample_text(folder.write("b", content), 9); }));
   }
 }
 

@@ -1,7 +1,6 @@
 #include "text/chat_template.h"
 
 #include <gtest/gtest.h>
-
 #include <nlohmann/json.hpp>
 
 #include <thread>
@@ -94,8 +93,9 @@ TEST(ChatTemplate, ErrorsNameTheConstructAndTheLine) {
 }
 
 TEST(ChatTemplate, EveryTruncationRendersOrIsBadInput) {
-  const std::string source = R"({#c#}{% raw %}{{{% endraw %}{%- macro m(a, b=1.5e3) -%}{{ {'\u00e9': [a, b]}['é'][::2] }})"
-                             R"({% endmacro %}{% for k, v in d | items if k is not none %}{{ m(*[v]) }}{% endfor %})";
+  const std::string source =
+      R"({#c#}{% raw %}{{{% endraw %}{%- macro m(a, b=1.5e3) -%}{{ {'\u00e9': [a, b]}['é'][::2] }})"
+      R"({% endmacro %}{% for k, v in d | items if k is not none %}{{ m(*[v]) }}{% endfor %})";
   EXPECT_EQ(run(source), "{{['«\\n»']");
   for (std::size_t size = 0; size < source.size(); ++size) {
     try {

@@ -217,7 +217,8 @@ class Lexer {
     const std::size_t width = is_octal ? 3 : std::size_t{2} << hexadecimal;
     const std::string_view digits = from(is_octal ? offset : ++offset).substr(0, width);
     std::uint32_t code = 0;
-    const std::size_t read = std::from_chars(digits.begin(), digits.end(), code, is_octal ? 8 : 16).ptr - digits.begin();
+    const std::size_t read =
+        std::from_chars(digits.begin(), digits.end(), code, is_octal ? 8 : 16).ptr - digits.begin();
     if ((!is_octal && read < width) || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) {
       fail("a '\\{}' escape does not name a character", letter);
     }

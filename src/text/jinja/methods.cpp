@@ -64,7 +64,8 @@ Value replace_method(const Value& self, const Arguments& arguments) {
 
 Value count_method(const Value& self, const Arguments& arguments) {
   const Value wanted = arguments.only("value");
-  if (!self.is_text()) return std::ranges::count_if(self.items(), [&](const Value& item) { return equal(item, wanted); });
+  if (!self.is_text())
+    return std::ranges::count_if(self.items(), [&](const Value& item) { return equal(item, wanted); });
   return wanted.text().empty() ? self.length() + 1 : split(self.text(), wanted, -1).size() - 1;
 }
 

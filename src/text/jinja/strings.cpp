@@ -34,7 +34,8 @@ bool has_case(Code code) {
 /// Whether the character is the first of a word, given the one before it, which is 0 at the start.
 bool begins_word(Code previous, bool is_first, Case wanted) {
   if (wanted == Case::python_title) return !has_case(previous);
-  if (wanted == Case::jinja_title) return is_first || is_space(previous) || std::u32string_view{U"-({[<"}.contains(previous);
+  if (wanted == Case::jinja_title)
+    return is_first || is_space(previous) || std::u32string_view{U"-({[<"}.contains(previous);
   return wanted == Case::capitalized && is_first;
 }
 

@@ -45,13 +45,13 @@ using Block = std::vector<Statement>;
 struct Statement {
   /// The comments say what `expressions` and `blocks` hold.
   enum class Form {
-    output,     ///< What to write.
-    branch,     ///< A condition for each block, but for a last one that is the `else`.
-    loop,       ///< The target, the items and perhaps a condition; the body and perhaps an `else`.
-    assign,     ///< The target and the value; for a block assignment, the body.
-    filter,     ///< The filters; the body.
-    with,       ///< Targets and values in turn; the body. `generation` is one without targets.
-    macro,      ///< The name and then a variable, or a keyword with its default, for each parameter; the body.
+    output,  ///< What to write.
+    branch,  ///< A condition for each block, but for a last one that is the `else`.
+    loop,    ///< The target, the items and perhaps a condition; the body and perhaps an `else`.
+    assign,  ///< The target and the value; for a block assignment, the body.
+    filter,  ///< The filters; the body.
+    with,    ///< Targets and values in turn; the body. `generation` is one without targets.
+    macro,   ///< The name and then a variable, or a keyword with its default, for each parameter; the body.
     break_loop,
     continue_loop,
   };

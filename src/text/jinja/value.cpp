@@ -74,8 +74,9 @@ void Value::contain(const Value& inner) {
 
 std::string_view Value::type_name() const {
   constexpr std::string_view names[] = {
-      "an undefined value", "none",        "a boolean", "an integer",  "a float", "a string",   "a string", "a list",
-      "a tuple",            "a range or view", "a generator", "a dict", "a namespace", "a loop", "a function",
+      "an undefined value", "none",     "a boolean",   "an integer", "a float",
+      "a string",           "a string", "a list",      "a tuple",    "a range or view",
+      "a generator",        "a dict",   "a namespace", "a loop",     "a function",
   };
   return names[static_cast<std::size_t>(type_)];
 }

@@ -1,9 +1,10 @@
+#include "jobs/convert.h"
+
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "convert/plan.h"
 #include "convert/source.h"
-#include "jobs/convert.h"
 
 namespace slipway {
 namespace {

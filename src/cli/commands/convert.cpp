@@ -1,3 +1,5 @@
+#include "jobs/convert.h"
+
 #include <nlohmann/json.hpp>
 
 #include <map>
@@ -5,7 +7,6 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "convert/source.h"
-#include "jobs/convert.h"
 
 namespace slipway {
 namespace {

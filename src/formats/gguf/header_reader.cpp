@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <set>
 #include <utility>
 
@@ -41,7 +40,7 @@ class Cursor {
       return T{bytes(read<std::uint64_t>())};
     } else {
       T value{};
-      std::memcpy(&value, bytes(sizeof value).data(), sizeof value);
+      bytes(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
       return value;
     }
   }

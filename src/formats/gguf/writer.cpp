@@ -1,5 +1,6 @@
 #include "formats/gguf/writer.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -34,9 +35,27 @@ GgufMetadata describe(const Checkpoint& checkpoint, const ModelSpec& spec, DType
   return metadata;
 }
 
-GgufPlacement place(const ExpectedTensor& expected, const Tensor& tensor, DType wanted) {
-  if (tensor.shape().size() == 1 || expected.slots.front().role == Role::position_embedding) {
+/// Whether the final norm amplifies a few channels far beyond the rest. They set the scale of their blocks, in the
+/// head and in its quantized input, and swamp the channels beside them. docs/convert.md has the measurements.
+bool head_input_has_outliers(const Model& model) {
+  constexpr float outlier_ratio = 8;
+  std::vector<float> gains = model.at(Role::output_norm).weight.to_f32();
+  const float largest = kernels::max_magnitude(gains);
+  if (!std::isfinite(largest)) return false;
+  const auto median = gains.begin() + std::ssize(gains) / 2;
+  std::ranges::nth_element(gains, median, {}, [](float gain) { return std::abs(gain); });
+  return largest > outlier_ratio * std::abs(*median);
+}
+
+GgufPlacement place(const Model& model, const ExpectedTensor& expected, const Tensor& tensor, DType wanted) {
+  const Role role = expected.slots.front().role;
+  if (tensor.shape().size() == 1 || role == Role::position_embedding) {
     return {expected.name, DType::f32, "norms, biases and position tables are kept in f32"};
+  }
+  const bool is_head = role == (model.spec.tied_head ? Role::token_embedding : Role::output_head);
+  const bool quantizing = info(wanted).block_values > 1 && tensor.dtype() != wanted;
+  if (is_head && quantizing && head_input_has_outliers(model)) {
+    return {expected.name, DType::f16, "the final norm has outliers, which a quantized head would turn into noise"};
   }
   if (tensor.columns() % info(wanted).block_values != 0) {
     return {expected.name, DType::f16,
@@ -76,7 +95,7 @@ GgufPlan plan_gguf(const Checkpoint& checkpoint, const Model& model, DType dtype
   const Naming naming = gguf_naming(architecture_named(model.spec.architecture));
   for (const ExpectedTensor& expected : expected_tensors(model.spec, naming)) {
     const Tensor source = assemble(rotated, expected);
-    const GgufPlacement placement = place(expected, source, dtype);
+    const GgufPlacement placement = place(model, expected, source, dtype);
     for (const Slot& slot : expected.slots) plan.placements.emplace(slot, placement);
 
     const Tensor stored = cast_finite(source, placement.dtype);

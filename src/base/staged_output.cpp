@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
 #include <random>
 #include <utility>
@@ -30,10 +31,17 @@ int lock_folder(const fs::path& folder) {
   return -1;
 }
 
+/// Its run may not have had time to lock it.
+bool is_just_made(const fs::path& staging) {
+  std::error_code ignored;
+  return fs::is_empty(staging, ignored) &&
+         fs::last_write_time(staging, ignored) > fs::file_time_type::clock::now() - std::chrono::minutes{1};
+}
+
 void remove_abandoned_staging(const fs::path& home) {
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator{home, ignored}) {
-    if (!is_staging_name(entry.path().filename().native())) continue;
+    if (!is_staging_name(entry.path().filename().native()) || is_just_made(entry)) continue;
     if (const int lock = lock_folder(entry); lock >= 0) {
       fs::remove_all(entry, ignored);
       ::close(lock);
@@ -138,7 +146,8 @@ bool StagedOutput::replace_folder() {
   if (!absent) fs::permissions(staging_, old.permissions(), absent);
   // After an exchange the old folder has the staging name, and is cleaned up in its stead.
   if (::rename(staging_.c_str(), folder_.c_str()) != 0) {
-    if (!entry_exists(folder_)) throw file_error(errno, "create", folder_);
+    const int code = errno;
+    if (!entry_exists(folder_)) throw file_error(code, "create", folder_);
     if (!holds_only_replaceable() || !exchange(staging_, folder_)) return false;
   }
   sync_folder(folder_.parent_path());

@@ -1,8 +1,6 @@
 #include "formats/file_plan.h"
 
-#include <algorithm>
 #include <atomic>
-#include <random>
 
 #include "base/hash.h"
 #include "support/errors.h"
@@ -23,10 +21,9 @@ std::pair<std::string, std::string> written(const FilePlan& plan, std::size_t th
 TEST(FilePlan, GivesTheSameBytesAndHashAtAnyThreadCount) {
   FilePlan plan{.header = "head"};
   std::string expected = plan.header;
-  std::minstd_rand random;
   for (const Shape& shape : {Shape{0, 4}, Shape{}, Shape{5000, 1001}, Shape{4, 0}, Shape{3, 300'001}}) {
     std::string bytes(checked_bytes(DType::u8, shape), '\0');
-    for (char& byte : bytes) byte = static_cast<char>(random());
+    for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<char>(i % 251);
     plan.tensors.push_back({"", stored_tensor(bytes_in_memory("", bytes), 0, DType::u8, shape), expected.size()});
     expected += bytes + std::string(5, '\0');
   }

@@ -76,7 +76,8 @@ TEST(Config, NamesWhatItRefuses) {
       {gpt2, R"("scale_attn_weights": false)", "scale_attn_weights"},
   };
   for (const auto& [base, changes, words] : cases) {
-    EXPECT_TRUE(fails_with(Kind::bad_input, words, [&] { read_config(config(base, changes)); })) << changes;
+    const Json changed = config(base, changes);
+    EXPECT_TRUE(fails_with(Kind::bad_input, words, [&] { read_config(changed); })) << changes;
   }
 }
 

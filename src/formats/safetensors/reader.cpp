@@ -43,16 +43,19 @@ Shape read_numbers(const Json& entry, std::string_view key) {
   return field->get<Shape>();
 }
 
+SafetensorsLayout::Entry read_entry(const std::string& name, const Json& entry) {
+  const Shape offsets = read_numbers(entry, "data_offsets");
+  if (offsets.size() != 2) throw Error{Kind::bad_input, "'data_offsets' must hold two numbers"};
+  return {name, read_dtype(entry), read_numbers(entry, "shape"), offsets[0], offsets[1]};
+}
+
 SafetensorsLayout read_layout(const Json& header, std::uint64_t data_bytes) {
   if (!header.is_object()) throw Error{Kind::bad_input, "the header must be a JSON object"};
   std::vector<SafetensorsLayout::Entry> entries;
-  for (const auto& [name, entry] : header.get_ref<const Json::object_t&>()) {
-    if (name == "__metadata__") continue;
-    within(fmt::format("tensor {:?}", name), [&] {
-      const Shape offsets = read_numbers(entry, "data_offsets");
-      if (offsets.size() != 2) throw Error{Kind::bad_input, "'data_offsets' must hold two numbers"};
-      entries.push_back({name, read_dtype(entry), read_numbers(entry, "shape"), offsets[0], offsets[1]});
-    });
+  for (const auto& member : header.get_ref<const Json::object_t&>()) {
+    if (member.first == "__metadata__") continue;
+    entries.push_back(
+        within(fmt::format("tensor {:?}", member.first), [&] { return read_entry(member.first, member.second); }));
   }
   return {std::move(entries), data_bytes};
 }

@@ -2,4 +2,4 @@
 # x86-64 gets SSE2, AVX2, AVX3 and AVX3_DL (VNNI). The tiles need a vector size known at compile time, which rules out SVE.
 set(disabled HWY_SSSE3 HWY_SSE4 HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2 HWY_ALL_SVE HWY_RVV)
 list(JOIN disabled "|" disabled)
-target_compile_definitions(slipway_kernels PRIVATE "HWY_DISABLED_TARGETS=(${disabled})")
+target_compile_definitions(slipway_kernels PUBLIC "HWY_DISABLED_TARGETS=(${disabled})")

@@ -13,21 +13,30 @@ namespace slipway::kernels::HWY_NAMESPACE {
 
 inline constexpr hn::Repartition<std::uint8_t, decltype(di)> weight_bytes;
 
+template <class Tag, std::size_t Count>
+struct Quads {
+  hn::Vec<Tag> parts[Count];
+};
+
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
 
 // VNNI does it in one instruction.
+inline constexpr hn::Repartition<std::int8_t, decltype(di)> input_bytes;
+
 using InputQuad = std::int32_t;
-using WeightQuads = hn::Vec<decltype(weight_bytes)>;
+using InputQuads = Quads<decltype(input_bytes), 1>;
+using WeightQuads = Quads<decltype(weight_bytes), 1>;
 
 HWY_INLINE void store_quads(Ints codes, InputQuad* quads) {
   hn::StoreU(hn::DemoteTo(di8, codes), di8, reinterpret_cast<std::int8_t*>(quads));
 }
 
-HWY_INLINE WeightQuads load_quads(const std::uint8_t* codes) { return hn::Load(weight_bytes, codes); }
+HWY_INLINE InputQuads spread(InputQuad quad) { return {hn::BitCast(input_bytes, hn::Set(di, quad))}; }
 
-HWY_INLINE Ints add_dot(Ints sum, WeightQuads weights, InputQuad input) {
-  const hn::RebindToSigned<decltype(weight_bytes)> signed_bytes;
-  return hn::SumOfMulQuadAccumulate(di, weights, hn::BitCast(signed_bytes, hn::Set(di, input)), sum);
+HWY_INLINE WeightQuads load_quads(const std::uint8_t* codes) { return {hn::Load(weight_bytes, codes)}; }
+
+HWY_INLINE Ints add_dot(Ints sum, const WeightQuads& weights, const InputQuads& input) {
+  return hn::SumOfMulQuadAccumulate(di, weights.parts[0], input.parts[0], sum);
 }
 
 #else
@@ -39,16 +48,17 @@ struct InputQuad {
   std::int32_t even;
   std::int32_t odd;
 };
-
-struct WeightQuads {
-  hn::Vec<decltype(words)> even;
-  hn::Vec<decltype(words)> odd;
-};
+using InputQuads = Quads<decltype(words), 2>;
+using WeightQuads = InputQuads;
 
 HWY_INLINE void store_quads(Ints codes, InputQuad* quads) {
   const hn::Rebind<std::int16_t, decltype(di)> narrow;
   const Ints reordered = hn::Per4LaneBlockShuffle<3, 1, 2, 0>(codes);
   hn::StoreU(hn::DemoteTo(narrow, reordered), narrow, reinterpret_cast<std::int16_t*>(quads));
+}
+
+HWY_INLINE InputQuads spread(const InputQuad& quad) {
+  return {hn::BitCast(words, hn::Set(di, quad.even)), hn::BitCast(words, hn::Set(di, quad.odd))};
 }
 
 HWY_INLINE WeightQuads load_quads(const std::uint8_t* codes) {
@@ -57,9 +67,9 @@ HWY_INLINE WeightQuads load_quads(const std::uint8_t* codes) {
   return {hn::BitCast(words, hn::And(loaded, hn::Set(pairs, 0xFF))), hn::BitCast(words, hn::ShiftRight<8>(loaded))};
 }
 
-HWY_INLINE Ints add_dot(Ints sum, const WeightQuads& weights, const InputQuad& input) {
-  sum = hn::Add(sum, hn::WidenMulPairwiseAdd(di, weights.even, hn::BitCast(words, hn::Set(di, input.even))));
-  return hn::Add(sum, hn::WidenMulPairwiseAdd(di, weights.odd, hn::BitCast(words, hn::Set(di, input.odd))));
+HWY_INLINE Ints add_dot(Ints sum, const WeightQuads& weights, const InputQuads& input) {
+  sum = hn::Add(sum, hn::WidenMulPairwiseAdd(di, weights.parts[0], input.parts[0]));
+  return hn::Add(sum, hn::WidenMulPairwiseAdd(di, weights.parts[1], input.parts[1]));
 }
 
 #endif

@@ -70,7 +70,7 @@ HWY_INLINE void add_block(const Block* HWY_RESTRICT rows, const Q8Group& weights
     SLIPWAY_UNROLL for (std::size_t v = 0; v < Vectors; ++v) right[v] =
         load_quads(weights.codes[quad][column + v * lanes]);
     for_tile<Rows, Vectors>([&](std::size_t r, std::size_t v)
-                                HWY_ATTR { dots[r][v] = add_dot(dots[r][v], right[v], rows[r].codes[quad]); });
+                                HWY_ATTR { dots[r][v] = add_dot(dots[r][v], right[v], spread(rows[r].codes[quad])); });
   }
   Floats scales[Vectors];
   SLIPWAY_UNROLL for (std::size_t v = 0; v < Vectors; ++v) scales[v] =

@@ -1,0 +1,15 @@
+"""Prints figures, each beside its goal."""
+
+from statistics import median
+
+
+def figure(name: str, value: str) -> None:
+    print(f"  {name:<48}{value}", flush=True)
+
+
+def spread(values: list[float], unit: str, digits: int = 1) -> str:
+    return f"{median(values):.{digits}f} {unit} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+def goal(name: str, value: str, wanted: str, met: bool) -> None:
+    figure(name, f"{value:<12}goal {wanted}: {'met' if met else 'MISSED'}")

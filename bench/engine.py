@@ -12,21 +12,20 @@ from bench.peer import Peer
 PROMPT_TOKENS, REPLY_TOKENS, RUNS_PER_ROUND = 768, 64, 3
 
 
-def report_peaks(rounds: list[dict[str, Any]], prefill: float, decode: float) -> None:
-    f32, int8, memory = (max(each[f"{name}_peak"] for each in rounds) for name in ("f32", "int8", "memory"))
-    products, attention = rounds[0]["product_multiply_adds"], rounds[0]["attention_multiply_adds"]
-    seconds = PROMPT_TOKENS / prefill
-    rate = (products + attention) / seconds
-    # The products run in int8 and attention in f32, so the peak for this work lies between the two.
-    share = (products / max(int8, f32) + attention / f32) / seconds
-    bandwidth = rounds[0]["weight_bytes"] * decode
+def report_peaks(work: dict[str, Any], runs: list[dict[str, float]]) -> None:
+    products, attention = work["product_multiply_adds"], work["attention_multiply_adds"]
     print("This machine's peaks")
-    report.figure("multiply-adds", f"{f32 / 1e9:.0f} G/s in f32, {int8 / 1e9:.0f} G/s in int8")
-    report.figure("memory", f"{memory / 1e9:.1f} GB/s")
-    report.figure("prefill", f"{rate / 1e9:.0f} G/s: {rate / f32:.0%} of the f32 peak, {rate / int8:.0%} of the int8 peak")
+    for name, unit in (("f32", "G multiply-adds/s"), ("int8", "G multiply-adds/s"), ("memory", "GB/s")):
+        report.figure(name, report.spread([run[f"{name}_peak"] / 1e9 for run in runs], unit))
+    for name in ("f32", "int8"):
+        share = median((products + attention) / run["prefill_s"] / run[f"{name}_peak"] for run in runs)
+        report.figure(f"prefill over the {name} peak", f"{share:.1%}")
+    # The products run in int8 and attention in f32, so the peak for this work lies between the two.
+    floors = [products / max(run["int8_peak"], run["f32_peak"]) + attention / run["f32_peak"] for run in runs]
+    share = median(floor / run["prefill_s"] for floor, run in zip(floors, runs, strict=True))
     report.goal("prefill over the peak for its mix of the two", f"{share:.1%}", "at least 75%", share >= 0.75)
-    report.figure("decode", f"{bandwidth / 1e9:.1f} GB/s of weights")
-    report.goal("decode over the memory peak", f"{bandwidth / memory:.1%}", "at least 70%", bandwidth >= 0.7 * memory)
+    share = median(work["weight_bytes"] * REPLY_TOKENS / run["decode_s"] / run["memory_peak"] for run in runs)
+    report.goal("weights read in decode over the memory peak", f"{share:.1%}", "at least 70%", share >= 0.7)
 
 
 def measure(program: Path, model: Path, peers: list[Peer], threads: int, rounds: int, target: str | None) -> None:
@@ -44,15 +43,14 @@ def measure(program: Path, model: Path, peers: list[Peer], threads: int, rounds:
     for number, peer in enumerate(peers, 1):
         verdict = f"backends {peer.backends}" if peer.is_vectorized else "not a vector build, so no ratio; see --peer"
         print(f"  llama.cpp {number}: {peer.folder}\n    {' '.join(peer.features)}\n    {verdict}")
-    speeds = {}
+    runs = [run for each in ours for run in each["runs"]]
     for job, tokens in (("prefill", PROMPT_TOKENS), ("decode", REPLY_TOKENS)):
-        rates = [tokens / run[f"{job}_s"] for each in ours for run in each["runs"]]
-        speeds[job] = median(rates)
+        rates = [tokens / run[f"{job}_s"] for run in runs]
         print(f"{job.capitalize()} of {tokens} tokens" + (f" after {PROMPT_TOKENS}" if job == "decode" else ""))
         report.figure(f"slipway on {ours[0]['target']}", report.spread(rates, "tokens/s"))
         for peer, peer_rates in theirs[job].items():
             report.figure(f"llama.cpp {peers.index(peer) + 1}", report.spread(peer_rates, "tokens/s"))
         if fair:
-            ratio = speeds[job] / max(map(median, theirs[job].values()))
+            ratio = median(rates) / max(map(median, theirs[job].values()))
             report.goal("speed over the fastest peer", f"{ratio:.2f}x", "at least 1x", ratio >= 1)
-    report_peaks(ours, speeds["prefill"], speeds["decode"])
+    report_peaks(ours[0], runs)

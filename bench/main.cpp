@@ -60,14 +60,18 @@ Json run(const std::vector<std::string>& arguments) {
   report["target"] = target;
   Scheduler scheduler{model, {.threads = threads}};
   time_request(scheduler, prompt_tokens, reply_tokens, 0);  // Warms up, as llama-bench does.
+  // A shared machine's speed drifts, so each request is held against the higher of the peaks just before and after it.
+  PeakMeter meter{threads};
+  Peaks before = meter.measure();
   for (unsigned run = 1; run <= std::stoul(arguments.at(5)); ++run) {
-    report["runs"].push_back(time_request(scheduler, prompt_tokens, reply_tokens, run));
+    Json times = time_request(scheduler, prompt_tokens, reply_tokens, run);
+    const Peaks after = meter.measure();
+    times["f32_peak"] = std::max(before.f32_multiply_adds_per_s, after.f32_multiply_adds_per_s);
+    times["int8_peak"] = std::max(before.int8_multiply_adds_per_s, after.int8_multiply_adds_per_s);
+    times["memory_peak"] = std::max(before.memory_bytes_per_s, after.memory_bytes_per_s);
+    report["runs"].push_back(times);
+    before = after;
   }
-  ThreadPool pool{threads};
-  const Peaks peaks = measure_peaks(pool);
-  report["f32_peak"] = peaks.f32_multiply_adds_per_s;
-  report["int8_peak"] = peaks.int8_multiply_adds_per_s;
-  report["memory_peak"] = peaks.memory_bytes_per_s;
   return report;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/pages.h"
 #include "base/progress.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -18,50 +17,29 @@ namespace {
 
 /// Enough independent sums to hide any instruction's latency.
 constexpr std::size_t chains = 12;
-constexpr std::size_t rounds = 1 << 22;
+constexpr std::size_t rounds = 1 << 20;
 
-/// Makes the compiler forget what it knows of a vector, so that it can neither drop nor hoist the work on it.
-template <typename Vector>
-HWY_INLINE void obscure(Vector& vector) {
-#if HWY_ARCH_X86
-  asm volatile("" : "+v"(vector.raw));
-#else
-  asm volatile("" : "+w"(vector.raw));
-#endif
-}
-
-/// Each of these returns the amount of work that it did.
-std::size_t spin_f32() {
-  Floats sums[chains];
-  Floats factor = hn::Set(df, 0.001F);
-  SLIPWAY_UNROLL for (Floats& sum : sums) sum = hn::Zero(df);
+/// Returns the lanes that it computed. The functions below return their multiply-adds or bytes.
+template <typename Vector, typename Step>
+HWY_INLINE std::size_t spin(Vector factor, const Step& step) {
+  Vector sums[chains];
+  SLIPWAY_UNROLL for (Vector& sum : sums) sum = factor;
   for (std::size_t round = 0; round < rounds; ++round) {
-    SLIPWAY_UNROLL for (Floats& sum : sums) {
-      obscure(factor);
-      sum = hn::MulAdd(factor, factor, sum);
-      obscure(sum);
+    SLIPWAY_UNROLL for (Vector& sum : sums) {
+      pin(factor);
+      sum = step(sum, factor);
+      pin(sum);
     }
   }
   return rounds * chains * lanes;
 }
 
+std::size_t spin_f32() {
+  return spin(hn::Set(df, 0.001F), [](Floats sum, Floats x) HWY_ATTR { return hn::MulAdd(x, x, sum); });
+}
+
 std::size_t spin_int8() {
-  HWY_ALIGN std::uint8_t codes[4 * lanes];
-  std::memset(codes, 0x55, sizeof codes);
-  WeightQuads weights = load_quads(codes);
-  InputQuad quad;
-  std::memset(&quad, 0x33, sizeof quad);
-  InputQuads input = spread(quad);
-  Ints sums[chains];
-  SLIPWAY_UNROLL for (Ints& sum : sums) sum = hn::Zero(di);
-  for (std::size_t round = 0; round < rounds; ++round) {
-    SLIPWAY_UNROLL for (Ints& sum : sums) {
-      SLIPWAY_UNROLL for (auto& part : input.parts) obscure(part);
-      sum = add_dot(sum, weights, input);
-      obscure(sum);
-    }
-  }
-  return rounds * chains * lanes * 4;
+  return dot_values * spin(hn::Set(di, 0x35533553), [](Ints sum, Ints x) HWY_ATTR { return add_dot(sum, x, x); });
 }
 
 std::size_t read_memory(const std::uint8_t* bytes, std::size_t size, std::size_t streams, std::size_t prefetch_bytes) {
@@ -72,7 +50,7 @@ std::size_t read_memory(const std::uint8_t* bytes, std::size_t size, std::size_t
         const std::uint8_t* address = bytes + stream * length + offset + line;
         if (prefetch_bytes > 0) __builtin_prefetch(address + prefetch_bytes, 0, 2);
         auto loaded = hn::Load(weight_bytes, address);
-        obscure(loaded);
+        pin(loaded);
       }
     }
   }
@@ -93,40 +71,50 @@ HWY_EXPORT(read_memory);
 
 namespace {
 
-template <typename Work>
-double best_rate(ThreadPool& pool, int trials, const Work& work) {
-  double best = 0;
-  for (int trial = 0; trial < trials; ++trial) {
-    std::atomic<std::size_t> done = 0;
-    const Stopwatch watch;
-    pool.for_each(pool.size(), [&](std::size_t thread) { done += work(thread); });
-    best = std::max(best, static_cast<double>(done) / watch.seconds());
-  }
-  return best;
-}
+std::size_t f32_work(std::size_t /*task*/) { return HWY_DYNAMIC_DISPATCH(spin_f32)(); }
+std::size_t int8_work(std::size_t /*task*/) { return HWY_DYNAMIC_DISPATCH(spin_int8)(); }
+auto best_reader() { return HWY_DYNAMIC_POINTER(read_memory); }
 
-Peaks measure(ThreadPool& pool) {
-  Peaks peaks{best_rate(pool, 20, [](std::size_t /*thread*/) { return HWY_DYNAMIC_DISPATCH(spin_f32)(); }),
-              best_rate(pool, 20, [](std::size_t /*thread*/) { return HWY_DYNAMIC_DISPATCH(spin_int8)(); })};
-  const Pages buffer{std::size_t{1} << 30, Pages::Use::dense};
-  std::memset(buffer.data(), 1, buffer.size());
-  const std::size_t share = buffer.size() / pool.size() / 4096 * 4096;
-  // Which way of reading is fastest differs between processors.
-  for (const std::size_t streams : {1, 2, 4, 8}) {
-    for (const std::size_t prefetch_bytes : {0, 1024, 4096}) {
-      const double rate = best_rate(pool, 3, [&](std::size_t thread) {
-        return HWY_DYNAMIC_DISPATCH(read_memory)(buffer.data<std::uint8_t>() + thread * share, share, streams, prefetch_bytes);
-      });
-      peaks.memory_bytes_per_s = std::max(peaks.memory_bytes_per_s, rate);
-    }
-  }
-  return peaks;
+template <typename Work>
+double rate(ThreadPool& pool, std::size_t tasks, const Work& work) {
+  std::atomic<std::size_t> done = 0;
+  const Stopwatch watch;
+  pool.for_each(tasks, [&](std::size_t task) { done += work(task); });
+  return static_cast<double>(done) / watch.seconds();
 }
 
 }  // namespace
 }  // namespace kernels
 
-Peaks measure_peaks(ThreadPool& pool) { return kernels::measure(pool); }
+PeakMeter::PeakMeter(std::size_t threads) : pool_{threads}, buffer_{std::size_t{1} << 30, Pages::Use::dense} {
+  std::memset(buffer_.data(), 1, buffer_.size());
+  double best = 0;
+  for (int trial = 0; trial < 3; ++trial) {
+    for (const std::size_t streams : {1, 2, 4, 8}) {
+      for (const std::size_t prefetch_bytes : {0, 1024, 4096}) {
+        const double rate = read_rate({streams, prefetch_bytes}, 1);
+        if (rate > best) fastest_ = {streams, prefetch_bytes};
+        best = std::max(best, rate);
+      }
+    }
+  }
+}
+
+Peaks PeakMeter::measure() {
+  const std::size_t tasks = 100 * pool_.size();
+  return {kernels::rate(pool_, tasks, kernels::f32_work), kernels::rate(pool_, tasks, kernels::int8_work),
+          read_rate(fastest_, 10)};
+}
+
+double PeakMeter::read_rate(Reading reading, std::size_t passes) {
+  // Not a power of two, which would put all the streams in the same cache sets.
+  constexpr std::size_t task_bytes = 1025 * 4096;
+  const std::size_t parts = buffer_.size() / task_bytes;
+  return kernels::rate(pool_, parts * passes, [&](std::size_t task) {
+    return kernels::best_reader()(buffer_.data<std::uint8_t>() + task % parts * task_bytes, task_bytes, reading.streams,
+                                  reading.prefetch_bytes);
+  });
+}
 
 }  // namespace slipway
 #endif

@@ -12,7 +12,7 @@ using kernels::group_outputs;
 using kernels::Matrix;
 using kernels::Operand;
 
-constexpr std::size_t max_tile_rows = 192;
+constexpr std::size_t max_tile_rows = 384;
 
 /// Some rows times one group of outputs.
 class Tile {
@@ -40,11 +40,11 @@ class Tile {
 /// weights stream past it, and a task takes neighbouring groups so that the stream is long.
 template <typename Work>
 void for_each_tile(const Operand& input, std::size_t groups, ThreadPool& pool, const Work& work) {
-  constexpr std::size_t band_bytes = 384 << 10;
+  constexpr std::size_t band_bytes = 600 << 10;
   const std::size_t fitting = band_bytes / input.row_bytes() / kernels::row_alignment * kernels::row_alignment;
   const std::size_t bands = divide_up(input.rows(), std::clamp<std::size_t>(fitting, 48, max_tile_rows));
   const std::size_t band_rows = round_up(divide_up(input.rows(), bands), kernels::row_alignment);
-  const std::size_t parts = std::min(groups, pool.size() * 8);
+  const std::size_t parts = std::min(groups, pool.size() * 4);
   pool.for_each(divide_up(input.rows(), band_rows) * parts, [&](std::size_t task) {
     const std::size_t first_row = task / parts * band_rows;
     const std::size_t part = task % parts;

@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "kernels/attention.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/simd-inl.h"
+#include "kernels/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace slipway::kernels::HWY_NAMESPACE {
@@ -31,9 +31,10 @@ HWY_NOINLINE void score(const Query* queries, const PagedHead& head, Matrix scor
       keys[v] = head.keys(std::min(token / kv_block_tokens, last_block)) + token % kv_block_tokens;
     }
     Floats sums[Rows][tile_vectors];
-    for_tile<Rows, tile_vectors>([&](std::size_t r, std::size_t v) HWY_ATTR { sums[r][v] = hn::Zero(df); });
-    multiply_add(sums, rows, 0, head.head_size,
-                 [&](std::size_t k, std::size_t v) HWY_ATTR { return hn::Load(df, keys[v] + k * kv_block_tokens); });
+    for_tile<Rows, tile_vectors>([&](std::size_t r, std::size_t v) SLIPWAY_INLINE { sums[r][v] = hn::Zero(df); });
+    multiply_add(sums, rows, 0, head.head_size, [&](std::size_t k, std::size_t v) SLIPWAY_INLINE {
+      return hn::Load(df, keys[v] + k * kv_block_tokens);
+    });
     for_tile<Rows, tile_vectors>([&](std::size_t r, std::size_t v)
                                      HWY_ATTR { hn::Store(sums[r][v], df, scores.row(r).data() + first + v * lanes); });
   }
@@ -45,7 +46,7 @@ float weigh(std::span<float> scores, std::size_t visible, float scale) {
   const std::size_t padded = round_up(visible, 16);
   std::fill(values + visible, values + padded, -INFINITY);
   const Floats largest = hn::Set(df, largest_of(values, padded));
-  const float total = sum_of(padded, [&](std::size_t i) HWY_ATTR {
+  const float total = sum_of(padded, [&](std::size_t i) SLIPWAY_INLINE {
     const Floats weight = exponential(hn::Mul(hn::Sub(hn::Load(df, values + i), largest), hn::Set(df, scale)));
     hn::Store(weight, df, values + i);
     return weight;
@@ -61,7 +62,7 @@ HWY_NOINLINE void mix(const Query* queries, const PagedHead& head, ConstMatrix w
   for (std::size_t r = 0; r < Rows; ++r) rows[r] = weights.row(r).data();
   const std::size_t stride = PagedHead::value_stride(head.head_size);
   Floats sums[Rows][Vectors];
-  for_tile<Rows, Vectors>([&](std::size_t r, std::size_t v) HWY_ATTR { sums[r][v] = hn::Zero(df); });
+  for_tile<Rows, Vectors>([&](std::size_t r, std::size_t v) SLIPWAY_INLINE { sums[r][v] = hn::Zero(df); });
   for (std::size_t first = 0; first < weights.columns; first += kv_block_tokens) {
     const float* values = head.values(first / kv_block_tokens) + dimension;
     multiply_add(sums, rows, first, std::min(first + kv_block_tokens, weights.columns),
@@ -69,7 +70,7 @@ HWY_NOINLINE void mix(const Query* queries, const PagedHead& head, ConstMatrix w
                      HWY_ATTR { return hn::Load(df, values + (k - first) * stride + v * lanes); });
   }
   HWY_ALIGN float results[Rows][Vectors * lanes];
-  for_tile<Rows, Vectors>([&](std::size_t r, std::size_t v) HWY_ATTR {
+  for_tile<Rows, Vectors>([&](std::size_t r, std::size_t v) SLIPWAY_INLINE {
     hn::Store(hn::Mul(sums[r][v], hn::Set(df, inverse_totals[r])), df, results[r] + v * lanes);
   });
   for (std::size_t r = 0; r < Rows; ++r) {

@@ -1,4 +1,5 @@
-// The exact dot product of four unsigned weights in each lane with four signed activations, in each target's best way.
+// Exact dot products of unsigned 8-bit weights, a quad in each lane, with signed 8-bit inputs, in each target's best
+// way.
 #if defined(SLIPWAY_KERNELS_DOT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef SLIPWAY_KERNELS_DOT_INL_H
 #undef SLIPWAY_KERNELS_DOT_INL_H
@@ -13,63 +14,46 @@ namespace slipway::kernels::HWY_NAMESPACE {
 
 inline constexpr hn::Repartition<std::uint8_t, decltype(di)> weight_bytes;
 
-template <class Tag, std::size_t Count>
-struct Quads {
-  hn::Vec<Tag> parts[Count];
-};
-
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
 
-// VNNI does it in one instruction.
-inline constexpr hn::Repartition<std::int8_t, decltype(di)> input_bytes;
+/// The values that one instruction multiplies in each lane: with VNNI, a whole quad.
+inline constexpr std::size_t dot_values = 4;
 
-using InputQuad = std::int32_t;
-using InputQuads = Quads<decltype(input_bytes), 1>;
-using WeightQuads = Quads<decltype(weight_bytes), 1>;
-
-HWY_INLINE void store_quads(Ints codes, InputQuad* quads) {
-  hn::StoreU(hn::DemoteTo(di8, codes), di8, reinterpret_cast<std::int8_t*>(quads));
+HWY_INLINE void store_inputs(Ints codes, std::int32_t* words) {
+  const hn::RebindToUnsigned<decltype(di8)> narrow;
+  hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(du, codes)), narrow, reinterpret_cast<std::uint8_t*>(words));
 }
 
-HWY_INLINE InputQuads spread(InputQuad quad) { return {hn::BitCast(input_bytes, hn::Set(di, quad))}; }
+HWY_INLINE Ints load_dot_weights(const std::uint8_t* quads, std::size_t /*part*/) {
+  return hn::BitCast(di, hn::Load(weight_bytes, quads));
+}
 
-HWY_INLINE WeightQuads load_quads(const std::uint8_t* codes) { return {hn::Load(weight_bytes, codes)}; }
-
-HWY_INLINE Ints add_dot(Ints sum, const WeightQuads& weights, const InputQuads& input) {
-  return hn::SumOfMulQuadAccumulate(di, weights.parts[0], input.parts[0], sum);
+HWY_INLINE Ints add_dot(Ints sum, Ints weights, Ints inputs) {
+  const hn::RebindToSigned<decltype(weight_bytes)> input_bytes;
+  return hn::SumOfMulQuadAccumulate(di, hn::BitCast(weight_bytes, weights), hn::BitCast(input_bytes, inputs), sum);
 }
 
 #else
 
-// Byte products could saturate, so both sides are widened to 16 bits: the even values of a quad, then the odd ones.
-inline constexpr hn::Repartition<std::int16_t, decltype(di)> words;
+/// Byte products could saturate, so both sides are widened to 16 bits. Part 0 of a quad is its even values, and part 1
+/// its odd ones.
+inline constexpr std::size_t dot_values = 2;
 
-struct InputQuad {
-  std::int32_t even;
-  std::int32_t odd;
-};
-using InputQuads = Quads<decltype(words), 2>;
-using WeightQuads = InputQuads;
-
-HWY_INLINE void store_quads(Ints codes, InputQuad* quads) {
+HWY_INLINE void store_inputs(Ints codes, std::int32_t* words) {
   const hn::Rebind<std::int16_t, decltype(di)> narrow;
   const Ints reordered = hn::Per4LaneBlockShuffle<3, 1, 2, 0>(codes);
-  hn::StoreU(hn::DemoteTo(narrow, reordered), narrow, reinterpret_cast<std::int16_t*>(quads));
+  hn::StoreU(hn::DemoteTo(narrow, reordered), narrow, reinterpret_cast<std::int16_t*>(words));
 }
 
-HWY_INLINE InputQuads spread(const InputQuad& quad) {
-  return {hn::BitCast(words, hn::Set(di, quad.even)), hn::BitCast(words, hn::Set(di, quad.odd))};
+HWY_INLINE Ints load_dot_weights(const std::uint8_t* quads, std::size_t part) {
+  const hn::Repartition<std::uint16_t, decltype(di)> pairs;
+  const auto loaded = hn::BitCast(pairs, hn::Load(weight_bytes, quads));
+  return hn::BitCast(di, part == 0 ? hn::And(loaded, hn::Set(pairs, 0xFF)) : hn::ShiftRight<8>(loaded));
 }
 
-HWY_INLINE WeightQuads load_quads(const std::uint8_t* codes) {
-  const hn::RebindToUnsigned<decltype(words)> pairs;
-  const auto loaded = hn::BitCast(pairs, hn::Load(weight_bytes, codes));
-  return {hn::BitCast(words, hn::And(loaded, hn::Set(pairs, 0xFF))), hn::BitCast(words, hn::ShiftRight<8>(loaded))};
-}
-
-HWY_INLINE Ints add_dot(Ints sum, const WeightQuads& weights, const InputQuads& input) {
-  sum = hn::Add(sum, hn::WidenMulPairwiseAdd(di, weights.parts[0], input.parts[0]));
-  return hn::Add(sum, hn::WidenMulPairwiseAdd(di, weights.parts[1], input.parts[1]));
+HWY_INLINE Ints add_dot(Ints sum, Ints weights, Ints inputs) {
+  const hn::Repartition<std::int16_t, decltype(di)> halves;
+  return hn::Add(sum, hn::WidenMulPairwiseAdd(di, hn::BitCast(halves, weights), hn::BitCast(halves, inputs)));
 }
 
 #endif

@@ -24,10 +24,10 @@ void normalize(std::span<const float> in, bool centered, float epsilon, std::spa
                std::span<const float> bias, std::span<float> out) {
   const std::size_t size = in.size();
   const auto count = static_cast<float>(size);
-  const float mean = centered ? sum_of(size, [&](std::size_t i) HWY_ATTR { return load(in, i); }) / count : 0;
+  const float mean = centered ? sum_of(size, [&](std::size_t i) SLIPWAY_INLINE { return load(in, i); }) / count : 0;
   const auto deviation = [&](std::size_t i)
                              HWY_ATTR { return hn::Sub(load_or(mean, in.data(), i, size), hn::Set(df, mean)); };
-  const float squares = sum_of(size, [&](std::size_t i) HWY_ATTR { return hn::Mul(deviation(i), deviation(i)); });
+  const float squares = sum_of(size, [&](std::size_t i) SLIPWAY_INLINE { return hn::Mul(deviation(i), deviation(i)); });
   const Floats factor = hn::Set(df, 1 / std::sqrt(squares / count + epsilon));
   for (std::size_t i = 0; i < size; i += lanes) {
     store(hn::MulAdd(hn::Mul(deviation(i), factor), load(gain, i), bias.empty() ? hn::Zero(df) : load(bias, i)), out,
@@ -73,12 +73,12 @@ HWY_INLINE void activate(std::span<float> values, std::span<const float> factors
 }
 
 void silu(std::span<float> values, std::span<const float> factors) {
-  activate(values, factors, [](Floats x) HWY_ATTR { return x; });
+  activate(values, factors, [](Floats x) SLIPWAY_INLINE { return x; });
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), here with u = sqrt(2 / pi) * (x + 0.044715 x^3).
 void gelu_tanh(std::span<float> values, std::span<const float> factors) {
-  activate(values, factors, [](Floats x) HWY_ATTR {
+  activate(values, factors, [](Floats x) SLIPWAY_INLINE {
     constexpr float linear = 1.5957691216F;
     return hn::Mul(x, hn::MulAdd(hn::Mul(x, x), hn::Set(df, linear * 0.044715F), hn::Set(df, linear)));
   });

@@ -34,7 +34,8 @@ void Operand::set(std::size_t first_row, std::size_t first_input, ConstMatrix va
 void Operand::multiply(std::size_t first_row, const PackedMatrix& matrix, std::size_t group,
                        std::span<float> out) const {
   if (matrix.format() == WeightFormat::q8_0) {
-    multiply_q8(codes_.data(), first_row, inputs_, reinterpret_cast<const Q8Group*>(matrix.group(group)), out);
+    multiply_q8(codes_.data(), first_row,
+                {reinterpret_cast<const Q8Group*>(matrix.group(group)), inputs_ / q8_block_values}, out);
   } else {
     const float* rows = floats_.data<float>() + first_row * float_stride();
     multiply_floats({rows, out.size() / group_outputs, inputs_, float_stride()}, matrix.format(), matrix.group(group),

@@ -1,107 +1,171 @@
 #include "kernels/matmul_q8.h"
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
 
 #include "kernels/matmul.h"
+#include "kernels/read_ahead.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/matmul_q8.cpp"
 #include <hwy/foreach_target.h>
 
 #include "kernels/dot-inl.h"
+#include "kernels/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace slipway::kernels::HWY_NAMESPACE {
 namespace {
 
-constexpr std::size_t quads = q8_block_values / 4;
+constexpr std::size_t block_words = q8_block_values / dot_values;
 constexpr std::size_t block_vectors = q8_block_values / lanes;
 
 /// 32 activations. An operand holds them as [row / row_alignment][block][row % row_alignment].
 struct Block {
-  InputQuad codes[quads];
+  std::int32_t words[block_words];
   float scale;
   std::int32_t correction;  ///< Takes out what the 128 added to each weight puts into a dot product.
 };
 
 std::size_t quantized_row_bytes(std::size_t inputs) { return inputs / q8_block_values * sizeof(Block); }
 
-HWY_INLINE void quantize_block(const float* values, Block& block) {
-  Floats loaded[block_vectors];
-  Ints largest = hn::Zero(di);
-  SLIPWAY_UNROLL for (std::size_t v = 0; v < block_vectors; ++v) {
-    loaded[v] = hn::LoadU(df, values + v * lanes);
-    largest = hn::Max(largest, magnitude_bits(loaded[v]));
+/// Lane i of the result combines all the lanes of `vector(first + i)`. A few operations per vector, where reducing each
+/// by itself takes eight.
+template <std::size_t Count, typename Vector, typename Combine>
+HWY_INLINE Ints reduce_each(std::size_t first, const Vector& vector, const Combine& combine) {
+  if constexpr (Count == 1) {
+    return vector(first);
+  } else {
+    const Ints low = reduce_each<Count / 2>(first, vector, combine);
+    const Ints high = reduce_each<Count / 2>(first + Count / 2, vector, combine);
+    return combine(hn::ConcatEven(di, high, low), hn::ConcatOdd(di, high, low));
   }
+}
+
+/// As many blocks as a vector has lanes.
+HWY_NOINLINE void quantize_blocks(const float* const* values, Block* const* blocks) {
+  const auto magnitudes = [&](std::size_t i) SLIPWAY_INLINE {
+    Ints largest = magnitude_bits(hn::LoadU(df, values[i]));
+    SLIPWAY_UNROLL for (std::size_t v = 1; v < block_vectors; ++v) {
+      largest = hn::Max(largest, magnitude_bits(hn::LoadU(df, values[i] + v * lanes)));
+    }
+    return largest;
+  };
+  const Ints largest = reduce_each<lanes>(0, magnitudes, [](Ints a, Ints b) SLIPWAY_INLINE { return hn::Max(a, b); });
   // The floor keeps the inverse finite.
-  largest = hn::Max(hn::MaxOfLanes(di, largest), magnitude_bits(hn::Set(df, 0x1p-64F)));
-  block.scale = hn::GetLane(hn::BitCast(df, largest)) * (1.0F / 127);
-  const Floats inverse = hn::Set(df, 1 / block.scale);
-  Ints sum = hn::Zero(di);
-  SLIPWAY_UNROLL for (std::size_t v = 0; v < block_vectors; ++v) {
-    const Ints codes = hn::NearestInt(hn::Mul(loaded[v], inverse));
-    sum = hn::Add(sum, codes);
-    store_quads(codes, block.codes + v * lanes / 4);
+  const Floats floored = hn::BitCast(df, hn::Max(largest, magnitude_bits(hn::Set(df, 0x1p-64F))));
+  const Floats scale = hn::Mul(floored, hn::Set(df, 1.0F / 127));
+  HWY_ALIGN float scales[lanes];
+  HWY_ALIGN float inverses[lanes];
+  hn::Store(scale, df, scales);
+  hn::Store(hn::Div(hn::Set(df, 1), scale), df, inverses);
+
+  const auto store_codes = [&](std::size_t i) SLIPWAY_INLINE {
+    Ints sum = hn::Zero(di);
+    SLIPWAY_UNROLL for (std::size_t v = 0; v < block_vectors; ++v) {
+      const Ints codes = nearest_int(hn::Mul(hn::LoadU(df, values[i] + v * lanes), hn::Set(df, inverses[i])));
+      sum = hn::Add(sum, codes);
+      store_inputs(codes, blocks[i]->words + v * lanes / dot_values);
+    }
+    return sum;
+  };
+  HWY_ALIGN std::int32_t corrections[lanes];
+  const Ints sums = reduce_each<lanes>(0, store_codes, [](Ints a, Ints b) SLIPWAY_INLINE { return hn::Add(a, b); });
+  hn::Store(hn::ShiftLeft<7>(hn::Neg(sums)), di, corrections);
+  SLIPWAY_UNROLL for (std::size_t i = 0; i < lanes; ++i) {
+    blocks[i]->scale = scales[i];
+    blocks[i]->correction = corrections[i];
   }
-  block.correction = hn::GetLane(hn::ShiftLeft<7>(hn::Neg(hn::SumOfLanes(di, sum))));
 }
 
 void quantize_rows(ConstMatrix values, std::size_t first_row, std::size_t first_input, std::size_t inputs,
                    std::byte* operand) {
+  const float* sources[lanes];
+  Block* targets[lanes];
+  std::size_t count = 0;
   for (std::size_t r = 0; r < values.rows; ++r) {
     const std::size_t row = first_row + r;
     const std::size_t first_block = (row / row_alignment * inputs + first_input) / q8_block_values;
     Block* block = reinterpret_cast<Block*>(operand) + first_block * row_alignment + row % row_alignment;
     for (std::size_t i = 0; i < values.columns; i += q8_block_values, block += row_alignment) {
-      quantize_block(&values.row(r)[i], *block);
+      sources[count] = &values.row(r)[i];
+      targets[count] = block;
+      count = (count + 1) % lanes;
+      if (count == 0) quantize_blocks(sources, targets);
     }
   }
+  if (count == 0) return;
+  std::fill(sources + count, sources + lanes, sources[0]);
+  std::fill(targets + count, targets + lanes, targets[0]);
+  quantize_blocks(sources, targets);
 }
 
-/// Adds one block's share to a register tile of results. Those stay in memory, which leaves the registers to the dots.
+/// Both the integer dots and the f32 sums of a tile stay in registers, so it is half the size of an f32 tile. It is
+/// tall rather than wide because the weights of two vectors fit the first cache and those of four do not.
+constexpr std::size_t q8_tile_rows = tile_rows * tile_vectors / 4;
+
+/// Fewer rows leave room for more vectors, and so take fewer passes over the group.
+constexpr std::size_t q8_tile_vectors(std::size_t rows) {
+  return std::min(rows == 1 ? 8 : std::bit_floor(2 * q8_tile_rows / rows), group_outputs / lanes);
+}
+
 template <std::size_t Rows, std::size_t Vectors>
-HWY_INLINE void add_block(const Block* HWY_RESTRICT rows, const Q8Group& weights, std::size_t column,
-                          float* HWY_RESTRICT out) {
+HWY_INLINE void add_block(Floats (&sums)[Rows][Vectors], const Block* rows, const Q8Group& weights,
+                          std::size_t column) {
   Ints dots[Rows][Vectors];
-  for_tile<Rows, Vectors>([&](std::size_t r, std::size_t v) HWY_ATTR { dots[r][v] = hn::Set(di, rows[r].correction); });
-  SLIPWAY_UNROLL for (std::size_t quad = 0; quad < quads; ++quad) {
-    WeightQuads right[Vectors];
-    SLIPWAY_UNROLL for (std::size_t v = 0; v < Vectors; ++v) right[v] =
-        load_quads(weights.codes[quad][column + v * lanes]);
-    for_tile<Rows, Vectors>([&](std::size_t r, std::size_t v)
-                                HWY_ATTR { dots[r][v] = add_dot(dots[r][v], right[v], spread(rows[r].codes[quad])); });
+  for_tile<Rows, Vectors>([&](std::size_t r, std::size_t v)
+                              SLIPWAY_INLINE { dots[r][v] = hn::Set(di, rows[r].correction); });
+  SLIPWAY_UNROLL for (std::size_t word = 0; word < block_words; ++word) {
+    constexpr std::size_t parts = 4 / dot_values;
+    Ints right[Vectors];
+    for_tile<Rows, Vectors>([&](std::size_t r, std::size_t v) SLIPWAY_INLINE {
+      if (r == 0) right[v] = load_dot_weights(weights.codes[word / parts][column + v * lanes], word % parts);
+      dots[r][v] = add_dot(dots[r][v], right[v], hn::Set(di, rows[r].words[word]));
+      pin(dots[r][v]);
+    });
   }
   Floats scales[Vectors];
-  SLIPWAY_UNROLL for (std::size_t v = 0; v < Vectors; ++v) scales[v] =
-      from_f16(hn::Load(du16, weights.scales + column + v * lanes));
-  for_tile<Rows, Vectors>([&](std::size_t r, std::size_t v) HWY_ATTR {
-    float* sum = out + r * group_outputs + column + v * lanes;
-    const Floats scale = hn::Mul(scales[v], hn::Set(df, rows[r].scale));
-    hn::Store(hn::MulAdd(hn::ConvertTo(df, dots[r][v]), scale, hn::Load(df, sum)), df, sum);
+  for_tile<Rows, Vectors>([&](std::size_t r, std::size_t v) SLIPWAY_INLINE {
+    if (r == 0) scales[v] = from_f16(hn::Load(du16, weights.scales + column + v * lanes));
+    sums[r][v] = hn::MulAdd(hn::ConvertTo(df, dots[r][v]), hn::Mul(scales[v], hn::Set(df, rows[r].scale)), sums[r][v]);
   });
 }
 
+/// Rows [first_row, end_row), which are a whole number of tiles.
 template <std::size_t Rows>
-HWY_NOINLINE void multiply_tile(const Block* rows, const Q8Group* group, std::size_t blocks, float* out) {
-  constexpr std::size_t vectors = tile_vectors;
-  for (std::size_t block = 0; block < blocks; ++block) {
-    for (std::size_t column = 0; column < group_outputs; column += vectors * lanes) {
-      add_block<Rows, vectors>(rows + block * row_alignment, group[block], column, out);
+HWY_NOINLINE void multiply_tiles(const Block* operand, std::size_t first_row, std::size_t end_row,
+                                 std::span<const Q8Group> group, float* out, ReadAhead& ahead) {
+  constexpr std::size_t vectors = q8_tile_vectors(Rows);
+  ReadAhead reader = ahead;  // A copy can live in registers.
+  for (std::size_t column = 0; column < group_outputs; column += vectors * lanes) {
+    for (std::size_t row = first_row; row < end_row; row += Rows) {
+      const Block* rows = operand + (row - row % row_alignment) * group.size() + row % row_alignment;
+      Floats sums[Rows][vectors];
+      for_tile<Rows, vectors>([&](std::size_t r, std::size_t v) SLIPWAY_INLINE { sums[r][v] = hn::Zero(df); });
+      for (const Q8Group& weights : group) {
+        reader.step();
+        add_block(sums, rows, weights, column);
+        rows += row_alignment;
+      }
+      for_tile<Rows, vectors>([&](std::size_t r, std::size_t v) SLIPWAY_INLINE {
+        hn::Store(sums[r][v], df, out + (row + r) * group_outputs + column + v * lanes);
+      });
     }
   }
+  ahead = reader;
 }
 
-void multiply_q8(const std::byte* operand, std::size_t first_row, std::size_t inputs, const Q8Group* group,
+void multiply_q8(const std::byte* operand, std::size_t first_row, std::span<const Q8Group> group,
                  std::span<float> out) {
-  std::ranges::fill(out, 0.0F);
-  const std::size_t blocks = inputs / q8_block_values;
+  const Block* blocks = reinterpret_cast<const Block*>(operand) + first_row * group.size();
   const std::size_t rows = out.size() / group_outputs;
-  for (std::size_t row = 0; row < rows; row += row_alignment) {
-    const Block* tile = reinterpret_cast<const Block*>(operand) + (first_row + row) * blocks;
-    with_constant<row_alignment>(
-        rows - row, [&]<std::size_t Rows>() { multiply_tile<Rows>(tile, group, blocks, &out[row * group_outputs]); });
-  }
+  const std::size_t left = rows % q8_tile_rows;
+  const auto passes = [](std::size_t tile) { return tile == 0 ? 0 : group_outputs / (q8_tile_vectors(tile) * lanes); };
+  ReadAhead ahead{std::as_bytes(group), rows / q8_tile_rows * passes(q8_tile_rows) + passes(left), group.size()};
+  if (rows > left) multiply_tiles<q8_tile_rows>(blocks, 0, rows - left, group, out.data(), ahead);
+  if (left == 0) return;
+  with_constant<q8_tile_rows - 1>(
+      left, [&]<std::size_t Rows>() { multiply_tiles<Rows>(blocks, rows - left, rows, group, out.data(), ahead); });
 }
 
 }  // namespace
@@ -122,9 +186,9 @@ void quantize_rows(ConstMatrix values, std::size_t first_row, std::size_t first_
   HWY_DYNAMIC_DISPATCH(quantize_rows)(values, first_row, first_input, inputs, operand);
 }
 
-void multiply_q8(const std::byte* operand, std::size_t first_row, std::size_t inputs, const Q8Group* group,
+void multiply_q8(const std::byte* operand, std::size_t first_row, std::span<const Q8Group> group,
                  std::span<float> out) {
-  HWY_DYNAMIC_DISPATCH(multiply_q8)(operand, first_row, inputs, group, out);
+  HWY_DYNAMIC_DISPATCH(multiply_q8)(operand, first_row, group, out);
 }
 
 }  // namespace slipway::kernels

@@ -14,7 +14,6 @@ std::size_t quantized_row_bytes(std::size_t inputs);
 void quantize_rows(ConstMatrix values, std::size_t first_row, std::size_t first_input, std::size_t inputs,
                    std::byte* operand);
 
-void multiply_q8(const std::byte* operand, std::size_t first_row, std::size_t inputs, const Q8Group* group,
-                 std::span<float> out);
+void multiply_q8(const std::byte* operand, std::size_t first_row, std::span<const Q8Group> group, std::span<float> out);
 
 }  // namespace slipway::kernels

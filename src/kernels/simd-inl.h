@@ -15,6 +15,8 @@
 #ifndef SLIPWAY_UNROLL
 /// Arrays of vectors stay in registers only if every loop over them is unrolled.
 #define SLIPWAY_UNROLL _Pragma("GCC unroll 16")
+/// For a lambda that works on vectors. HWY_ATTR expands where this is used, and so names that target.
+#define SLIPWAY_INLINE HWY_ATTR __attribute__((always_inline))
 #endif
 
 HWY_BEFORE_NAMESPACE();
@@ -35,9 +37,21 @@ using Floats = hn::Vec<decltype(df)>;
 using Ints = hn::Vec<decltype(di)>;
 using Halves = hn::Vec<decltype(du16)>;
 
-/// The register tile of the f32 kernels: 24 sums where there are 32 registers, and 12 where there are 16.
-inline constexpr std::size_t tile_rows = 6;
-inline constexpr std::size_t tile_vectors = lanes == 16 || HWY_ARCH_ARM_A64 ? 4 : 2;
+/// Makes the compiler keep a vector in its register and forget how it came about, so that it cannot reorder the work.
+template <typename Vector>
+HWY_INLINE void pin([[maybe_unused]] Vector& vector) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2
+  asm volatile("" : "+v"(vector.raw));
+#elif HWY_ARCH_ARM_A64 && (HWY_TARGET & HWY_ALL_NEON)
+  asm volatile("" : "+w"(vector.raw));
+#endif
+}
+
+/// Rounds values of magnitude below 2^22, ties to even.
+HWY_INLINE Ints nearest_int(Floats values) {
+  const Floats shift = hn::Set(df, 0x1.8p23F);
+  return hn::Sub(hn::BitCast(di, hn::Add(values, shift)), hn::BitCast(di, shift));
+}
 
 /// Without F16C Highway emulates the conversions, and takes f16's infinity and NaN for large numbers.
 inline constexpr bool emulated_f16 = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2;
@@ -109,37 +123,6 @@ HWY_INLINE float largest_of(const float* values, std::size_t size) {
     largest = hn::Max(largest, load_or(hwy::LowestValue<float>(), values, first, size));
   }
   return hn::ReduceMax(df, largest);
-}
-
-/// Calls `body.operator()<N>()` with N equal to `count`, which is from 1 to Most.
-template <std::size_t Most, typename Body>
-HWY_INLINE void with_constant(std::size_t count, const Body& body) {
-  if constexpr (Most > 1) {
-    if (count < Most) return with_constant<Most - 1>(count, body);
-  }
-  body.template operator()<Most>();
-}
-
-/// The heart of every f32 product: sums[r][v] += rows[r][k] * load(k, v) for k in [first, last), in that order.
-template <std::size_t Rows, std::size_t Vectors, typename Load>
-HWY_INLINE void multiply_add(Floats (&sums)[Rows][Vectors], const float* const* rows, std::size_t first,
-                             std::size_t last, const Load& load) {
-  for (std::size_t k = first; k < last; ++k) {
-    Floats right[Vectors];
-    SLIPWAY_UNROLL for (std::size_t v = 0; v < Vectors; ++v) right[v] = load(k, v);
-    SLIPWAY_UNROLL for (std::size_t r = 0; r < Rows; ++r) {
-      const Floats left = hn::Set(df, rows[r][k]);
-      SLIPWAY_UNROLL for (std::size_t v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
-    }
-  }
-}
-
-/// Calls `body(r, v)` for each vector of a register tile.
-template <std::size_t Rows, std::size_t Vectors, typename Body>
-HWY_INLINE void for_tile(const Body& body) {
-  SLIPWAY_UNROLL for (std::size_t r = 0; r < Rows; ++r) {
-    SLIPWAY_UNROLL for (std::size_t v = 0; v < Vectors; ++v) body(r, v);
-  }
 }
 
 }  // namespace slipway::kernels::HWY_NAMESPACE

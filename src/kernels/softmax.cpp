@@ -19,7 +19,7 @@ HWY_INLINE double long_sum_of(std::size_t size, const Term& term) {
   constexpr std::size_t stretch = 512;
   double total = 0;
   for (std::size_t first = 0; first < size; first += stretch) {
-    total += sum_of(std::min(stretch, size - first), [&](std::size_t i) HWY_ATTR { return term(first + i); });
+    total += sum_of(std::min(stretch, size - first), [&](std::size_t i) SLIPWAY_INLINE { return term(first + i); });
   }
   return total;
 }
@@ -32,14 +32,14 @@ HWY_INLINE Floats exponential_or_nan(Floats x) { return hn::IfThenElse(hn::IsNaN
 
 double log_sum_exp(std::span<const float> logits) {
   const float largest = largest_of(logits.data(), logits.size());
-  const auto weight = [&](std::size_t i) HWY_ATTR { return exponential_or_nan(load_less(logits, i, largest)); };
+  const auto weight = [&](std::size_t i) SLIPWAY_INLINE { return exponential_or_nan(load_less(logits, i, largest)); };
   return largest + std::log(long_sum_of(logits.size(), weight));
 }
 
 double kl_divergence(std::span<const float> p, double p_log_sum, std::span<const float> q, double q_log_sum) {
   const auto p_shift = static_cast<float>(p_log_sum);
   const auto q_shift = static_cast<float>(q_log_sum);
-  const double sum = long_sum_of(p.size(), [&](std::size_t i) HWY_ATTR {
+  const double sum = long_sum_of(p.size(), [&](std::size_t i) SLIPWAY_INLINE {
     const Floats log_p = load_less(p, i, p_shift);
     const Floats probability = exponential_or_nan(log_p);
     return hn::IfThenZeroElse(hn::Eq(probability, hn::Zero(df)),
@@ -52,7 +52,7 @@ double kl_divergence(std::span<const float> p, double p_log_sum, std::span<const
 
 double softmax_weights(std::span<const float> logits, float temperature, std::span<float> out) {
   const float largest = largest_of(logits.data(), logits.size());
-  return long_sum_of(logits.size(), [&](std::size_t i) HWY_ATTR {
+  return long_sum_of(logits.size(), [&](std::size_t i) SLIPWAY_INLINE {
     const Floats weight = exponential_or_nan(hn::Div(load_less(logits, i, largest), hn::Set(df, temperature)));
     store_within(weight, out.data(), i, out.size());
     return weight;

@@ -11,3 +11,6 @@ foreach(layer IN LISTS SLIPWAY_LAYERS)
     add_test(NAME ${layer} COMMAND ${layer}_tests --gtest_brief=1)
   endif()
 endforeach()
+
+add_executable(dump_logits tools/dump_logits.cpp)
+target_link_libraries(dump_logits PRIVATE slipway_engine)

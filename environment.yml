@@ -13,6 +13,7 @@ dependencies:
   - libcurl=8.20.0
   - libhwy=1.3.0
   - libutf8proc=2.11.3
+  - minizip=4.0.10
   - nlohmann_json=3.12.0
   - openssl=3.6.2
   - pcre2=10.47

@@ -2,6 +2,7 @@
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.12
+  - accelerate=1.13.0
   - gguf=0.17.1
   - huggingface_hub=1.32.0
   - jinja2=3.1.6

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
@@ -14,6 +15,15 @@ namespace slipway {
 struct NamedTensor {
   std::string name;
   Tensor tensor;
+  /// The name of an earlier tensor if the source says that the two are one, as a tied head is. Otherwise empty.
+  std::string same_as;
+};
+
+/// An input tensor that is not among a checkpoint's own, and why.
+struct ConsumedTensor {
+  std::string name;
+  std::string action;  ///< "merged" or "dropped", as the receipt says it.
+  std::string reason;
 };
 
 /// A model's other files, by name: "config.json", "tokenizer.json", "README.md".
@@ -26,6 +36,9 @@ struct Checkpoint {
   std::vector<NamedTensor> tensors;
   std::shared_ptr<const Json> config;  ///< As in config.json, or null if there is none.
   SideFiles files;
+  std::vector<ConsumedTensor> consumed;
+  std::vector<std::string> inert_globals;     ///< What a pickle refers to that was not run, as "module.name".
+  std::vector<std::filesystem::path> inputs;  ///< Every local file or folder that it was opened from.
 };
 
 }  // namespace slipway

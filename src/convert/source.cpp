@@ -96,4 +96,13 @@ Checkpoint open_checkpoint(const std::string& source, Fetch what) {
   return checkpoint;
 }
 
+Checkpoint open_source(const std::string& source, const SourceOptions& options) {
+  if (options.step || options.master_weights || options.lora || !options.average.empty()) {
+    throw Error{Kind::bad_input, "--step, --master-weights, --lora and --average are not supported yet"};
+  }
+  Checkpoint checkpoint = open_checkpoint(source);
+  checkpoint.inputs = {locate_source(source, Fetch::model)};
+  return checkpoint;
+}
+
 }  // namespace slipway

@@ -1,6 +1,8 @@
 #include "tensor/dtype.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -26,6 +28,38 @@ void encode_f32(std::span<const float> in, std::span<std::byte> out) {
   std::ranges::copy(std::as_bytes(in), out.begin());
 }
 
+constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
+
+/// A byte of sign, exponent and mantissa, for the codes that stand for numbers.
+float from_float8(int code, int mantissa_bits, int bias) {
+  const int exponent = (code & 0x7F) >> mantissa_bits;
+  const int leading_one = exponent == 0 ? 0 : 1 << mantissa_bits;
+  const int mantissa = leading_one + (code % (1 << mantissa_bits));
+  const float magnitude = std::ldexp(static_cast<float>(mantissa), std::max(exponent, 1) - bias - mantissa_bits);
+  return code < 0x80 ? magnitude : -magnitude;
+}
+
+float from_e4m3(int code) { return (code & 0x7F) == 0x7F ? not_a_number : from_float8(code, 3, 7); }
+float from_e4m3fnuz(int code) { return code == 0x80 ? not_a_number : from_float8(code, 3, 8); }
+float from_e5m2fnuz(int code) { return code == 0x80 ? not_a_number : from_float8(code, 2, 16); }
+float from_e8m0(int code) { return code == 0xFF ? not_a_number : std::ldexp(1.0F, code - 127); }
+
+float from_e5m2(int code) {
+  const float value = from_float8(code, 2, 15);
+  if ((code & 0x7F) < 0x7C) return value;
+  return (code & 0x7F) == 0x7C ? std::copysign(std::numeric_limits<float>::infinity(), value) : not_a_number;
+}
+
+template <float (*ValueOf)(int)>
+void decode_bytes(std::span<const std::byte> in, std::span<float> out) {
+  static const auto values = [] {
+    std::array<float, 256> all{};
+    for (std::size_t code = 0; code < all.size(); ++code) all[code] = ValueOf(static_cast<int>(code));
+    return all;
+  }();
+  std::ranges::transform(in, out.begin(), [](std::byte code) { return values[std::to_integer<std::size_t>(code)]; });
+}
+
 constexpr double f16_overflow = 65520;
 
 constexpr DTypeInfo table[] = {
@@ -33,8 +67,13 @@ constexpr DTypeInfo table[] = {
     {DType::f32, "f32", 1, 4, true, decode_f32, encode_f32, std::numeric_limits<double>::infinity()},
     {DType::f16, "f16", 1, 2, true, kernels::decode_f16, kernels::encode_f16, f16_overflow},
     {DType::bf16, "bf16", 1, 2, true, kernels::decode_bf16, kernels::encode_bf16, 0x1.FFp127},
-    {DType::f8_e4m3, "f8_e4m3", 1, 1, true},
-    {DType::f8_e5m2, "f8_e5m2", 1, 1, true},
+    {DType::f8_e4m3, "f8_e4m3", 1, 1, true, decode_bytes<from_e4m3>},
+    {DType::f8_e5m2, "f8_e5m2", 1, 1, true, decode_bytes<from_e5m2>},
+    {DType::f8_e4m3fnuz, "f8_e4m3fnuz", 1, 1, true, decode_bytes<from_e4m3fnuz>},
+    {DType::f8_e5m2fnuz, "f8_e5m2fnuz", 1, 1, true, decode_bytes<from_e5m2fnuz>},
+    {DType::f8_e8m0, "f8_e8m0", 1, 1, true, decode_bytes<from_e8m0>},
+    {DType::f4_x2, "f4_x2", 1, 1, false},
+    {DType::c64, "c64", 1, 8, false},
     {DType::i64, "i64", 1, 8, false},
     {DType::i32, "i32", 1, 4, false},
     {DType::i16, "i16", 1, 2, false},

@@ -7,14 +7,36 @@
 
 namespace slipway {
 
-enum class DType { f64, f32, f16, bf16, f8_e4m3, f8_e5m2, i64, i32, i16, i8, u64, u32, u16, u8, boolean, q8_0 };
+enum class DType {
+  f64,
+  f32,
+  f16,
+  bf16,
+  f8_e4m3,  ///< PyTorch's float8_e4m3fn
+  f8_e5m2,
+  f8_e4m3fnuz,
+  f8_e5m2fnuz,
+  f8_e8m0,  ///< PyTorch's float8_e8m0fnu
+  f4_x2,    ///< PyTorch's float4_e2m1fn_x2. As there, a shape counts bytes, each a pair of codes.
+  c64,
+  i64,
+  i32,
+  i16,
+  i8,
+  u64,
+  u32,
+  u16,
+  u8,
+  boolean,
+  q8_0,
+};
 
 struct DTypeInfo {
   DType dtype;
   std::string_view name;     ///< Lowercase, as the command line spells it.
   std::size_t block_values;  ///< 1 unless quantized. Blocks run along the last dimension.
   std::size_t block_bytes;
-  bool floating;  ///< Holds real numbers, quantized or not.
+  bool floating;  ///< Holds real numbers, quantized or not, which `decode` gives.
 
   /// Null where the type cannot be computed with.
   void (*decode)(std::span<const std::byte>, std::span<float>) = nullptr;

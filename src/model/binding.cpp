@@ -32,7 +32,7 @@ class Binder {
  public:
   Binder(ModelSpec spec, const Naming& naming, std::span<const NamedTensor> tensors)
       : model_{std::move(spec)}, naming_{naming}, tensors_{tensors} {
-    for (const auto& [name, tensor] : tensors) {
+    for (const auto& [name, tensor, same_as] : tensors) {
       unclaimed_.emplace(bare(name), model_.uses.size());
       model_.uses.push_back({name});
     }
@@ -85,7 +85,7 @@ class Binder {
       missing_.push_back(expected.name);
       return;
     }
-    const auto& [name, stored] = tensors_[found.mapped()];
+    const auto& [name, stored, same_as] = tensors_[found.mapped()];
     model_.uses[found.mapped()].slot = expected.slots.front();
 
     Shape shape = slot_shape(model_.spec, expected.slots.front());

@@ -59,11 +59,18 @@ class Tensor {
   /// All values at once: for vectors, not for weight matrices.
   std::vector<float> to_f32() const;
 
+  /// What a merged or averaged tensor was rounded from, so that another dtype can be had in one rounding. Any other
+  /// tensor, a view included, gives itself.
+  const Tensor& unrounded() const { return unrounded_ ? *unrounded_ : *this; }
+
  private:
+  friend Tensor rounded(Tensor computed, DType dtype);
+
   DType dtype_;
   Shape shape_;
   std::size_t rows_ = 1;
   std::shared_ptr<const Reader> reader_;
+  std::shared_ptr<const Tensor> unrounded_;
 };
 
 /// A tensor that lies row-major in `source` from `offset` on.

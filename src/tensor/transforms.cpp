@@ -91,6 +91,12 @@ Tensor cast(Tensor source, DType dtype) {
           }};
 }
 
+Tensor rounded(Tensor computed, DType dtype) {
+  Tensor result = cast(computed, dtype);
+  result.unrounded_ = std::make_shared<const Tensor>(std::move(computed));
+  return result;
+}
+
 Tensor transpose(Tensor source) {
   if (source.shape().size() != 2) throw std::logic_error{"only a matrix can be transposed"};
   if (info(source.dtype()).block_values > 1) source = cast(std::move(source), DType::f32);

@@ -12,6 +12,9 @@ namespace slipway {
 /// infinity if it is quantized.
 Tensor cast(Tensor source, DType dtype);
 
+/// A cast that remembers `computed`, for Tensor::unrounded.
+Tensor rounded(Tensor computed, DType dtype);
+
 /// Of a matrix. A quantized one is decoded to f32.
 Tensor transpose(Tensor source);
 

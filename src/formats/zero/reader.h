@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,16 +18,9 @@ bool is_zero_folder(std::span<const std::string> names);
 /// The files that read_zero opens. Throws bad_input if the layout is refused, or if the names show a gap in the ranks.
 std::vector<std::string> zero_files(std::span<const std::string> names);
 
-/// `folder` itself if it is a tag folder, else the one that its `latest` file names, else its only global_step* folder.
-/// Empty if there is none. Throws bad_input if `latest` leads nowhere, or if there are several and no `latest`.
-std::optional<std::filesystem::path> find_zero_folder(const std::filesystem::path& folder);
-
-/// The master weights, with every floating-point tensor in f32 and other buffers as they are. Reads no tensor, and the
-/// result never reads the optimizer's moments, which are listed as `consumed`. `inputs` lists the folder and its files.
-/// The config and the side files are left to the caller.
-Checkpoint read_zero(const std::filesystem::path& tag_folder);
-
-/// The same for files that lie anywhere. `open` gets one of `names`, and `inputs` stays empty.
+/// The master weights, with every floating-point tensor in f32 and other buffers as they are. `open` gets one of
+/// `names`. Reads no tensor, and the result never reads the optimizer's moments, which are listed as `consumed`. The
+/// config, the side files and `inputs` are left to the caller.
 Checkpoint read_zero(const std::string& origin, std::span<const std::string> names,
                      const std::function<SharedBytes(const std::string&)>& open);
 

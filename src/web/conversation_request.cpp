@@ -16,17 +16,17 @@ std::string read_role(const Field& field) {
   // OpenAI's newer name for the system, which few templates know.
   if (role == "developer") return "system";
   constexpr std::string_view roles[] = {"system", "user", "assistant", "tool"};
-  if (!std::ranges::contains(roles, role)) throw field.must_be("system, developer, user, assistant or tool");
+  if (!std::ranges::contains(roles, role)) field.must_be("system, developer, user, assistant or tool");
   return role;
 }
 
 std::string read_content(const Field& content) {
-  if (content.json().is_string()) return content.text();
-  if (!content.json().is_array()) throw content.must_be("a string or a list of text parts");
+  if (content.is_text()) return content.text();
+  if (!content.is_list()) content.must_be("a string or a list of text parts");
   std::string text;
   std::string_view separator;
   for (const Field& part : content.items(max_items)) {
-    if (part["type"].text() != "text") throw part["type"].must_be("\"text\", since this model reads only text");
+    if (part["type"].text() != "text") part["type"].must_be("\"text\", since this model reads only text");
     text += std::exchange(separator, "\n");
     text += part["text"].text();
   }
@@ -37,8 +37,8 @@ std::string read_content(const Field& content) {
 Json read_message(const Field& field) {
   Json message = Json::object();
   // Clients send earlier replies back with every unused member null, and templates ask only whether one is there.
-  for (const auto& [key, member] : field.members(max_variables)) {
-    if (member || key == "content") message[key] = member.json();
+  for (const Field& member : field.members(max_variables)) {
+    if (member || member.key() == "content") message[member.key()] = member.json();
   }
   message["role"] = read_role(field["role"]);
   if (field["content"] || !field["tool_calls"]) message["content"] = read_content(field["content"]);
@@ -50,16 +50,15 @@ Json read_message(const Field& field) {
 Conversation read_conversation(const Field& body) {
   Json messages = Json::array();
   for (const Field& message : body["messages"].items(max_items)) messages.push_back(read_message(message));
-  if (messages.empty()) throw body["messages"].must_be("a list of at least one message");
+  if (messages.empty()) body["messages"].must_be("a list of at least one message");
 
   Json variables = Json::object();
-  for (const auto& [name, value] : body["chat_template_kwargs"].members(max_variables)) {
-    if (name == "messages" || name == "add_generation_prompt") {
-      throw Error{Kind::bad_input, "'{}' belongs at the top of the request", value.name()};
-    }
-    variables[name] = value.json();
+  for (const Field& variable : body["chat_template_kwargs"].members(max_variables)) {
+    const std::string_view name = variable.key();
+    if (name == "messages" || name == "add_generation_prompt") variable.fail("belongs at the top of the request");
+    variables[name] = variable.json();
   }
-  if (const Field tools = body["tools"]; tools && !tools.items(max_items).empty()) variables["tools"] = tools.json();
+  if (const Field tools = body["tools"]; !tools.items(max_items).empty()) variables["tools"] = tools.json();
 
   return {.messages = std::make_shared<const Json>(std::move(messages)),
           .variables = std::make_shared<const Json>(std::move(variables)),

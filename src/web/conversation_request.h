@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/field.h"
 #include "chat/prompt_builder.h"
-#include "web/fields.h"
 
 namespace slipway {
 

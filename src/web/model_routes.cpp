@@ -5,6 +5,7 @@
 #include <ctime>
 #include <utility>
 
+#include "base/error.h"
 #include "web/api_key.h"
 #include "web/completion_response.h"
 #include "web/conversation_request.h"
@@ -72,7 +73,7 @@ HttpResponse ModelRoutes::dispatch(const Route* route, const HttpRequest& reques
     if (!text) return error_response(413, fmt::format("the body is larger than {}", format_bytes(max_body_bytes)));
     body = parse_json(*text, "the body");
   }
-  return (this->*route->handle)({request, Field{body}, record});
+  return (this->*route->handle)({request, Field{"", std::make_shared<const Json>(std::move(body))}, record});
 }
 
 HttpResponse ModelRoutes::health(const Call& /*call*/) { return {.body = dump_json({{"status", "ok"}})}; }
@@ -93,7 +94,7 @@ HttpResponse ModelRoutes::model(const Call& call) {
 }
 
 HttpResponse ModelRoutes::tokenize(const Call& call) {
-  if (call.body["with_pieces"].flag(false)) throw call.body["with_pieces"].must_be("false");
+  if (call.body["with_pieces"].flag(false)) call.body["with_pieces"].must_be("false");
   const Tokenizer& tokenizer = model_.prompts.tokenizer();
   const TextPiece text{.text = call.body["content"].text(), .literal = !call.body["parse_special"].flag(true)};
   std::vector<Token> tokens = tokenizer.encode(MarkedText{text});

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/field.h"
 #include "chat/prompt_builder.h"
 #include "chat/request.h"
-#include "web/fields.h"
 
 namespace slipway {
 

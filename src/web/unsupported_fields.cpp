@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/format.h"
+
 namespace slipway {
 namespace {
 
@@ -68,7 +70,7 @@ void refuse_unsupported_fields(const Field& body) {
     if (!field) continue;
     const Json allowed = parse_json(harmless, name);
     if (!std::ranges::contains(allowed.get_ref<const Json::array_t&>(), field.json())) {
-      throw Error{Kind::bad_input, "'{}' is not supported by this server's engine; {}", name, way_out};
+      field.fail(fmt::format("is not supported by this server's engine; {}", way_out));
     }
   }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "web/fields.h"
+#include "base/field.h"
 
 namespace slipway {
 

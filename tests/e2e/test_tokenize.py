@@ -172,7 +172,7 @@ def test_invalid_utf8_is_refused(gpt2):
 def test_an_unsupported_component_is_named(scratch):
     save(scratch, trained(pre_tokenizers.Punctuation()))
     error = slipway("tokenize", scratch, status=2).stderr
-    assert f'{scratch}/tokenizer.json: pre_tokenizer.pretokenizers[0].type is "Punctuation"' in error
+    assert f"{scratch}/tokenizer.json: 'pre_tokenizer.pretokenizers[0].type' is \"Punctuation\"" in error
 
 
 def test_a_truncated_file_is_named(scratch):

@@ -147,25 +147,25 @@ TEST_F(TokenizerTest, StopsANormalizerThatMultipliesTheText) {
 
 TEST(TokenizerFiles, AnErrorNamesTheFieldAndTheCause) {
   const std::array<const char*, 3> cases[] = {
-      {"/model/type", R"("Unigram")", R"(tokenizer.json: model.type is "Unigram", which is not supported)"},
-      {"/model/dropout", "0.1", "model.dropout is not supported"},
-      {"/model/end_of_word_suffix", R"("</w>")", "model.end_of_word_suffix is not supported"},
-      {"/model/vocab", "[]", "model.vocab must be an object, but is array"},
-      {"/model/vocab/a", "-1", "model.vocab.a must be an id from 0"},
-      {"/model/vocab/a", "4000000000", "model.vocab.a must be an id from 0"},
-      {"/model/vocab/b", "97", R"(model.vocab.b has the same id as "a")"},
-      {"/model/merges", R"(["a b"])", R"(model.merges[0] needs the token "ab")"},
-      {"/model/merges", R"([["a"]])", "model.merges[0] must name two tokens"},
-      {"/normalizer", R"({"type": "Precompiled"})", R"(normalizer.type is "Precompiled")"},
-      {"/normalizer", R"({"type": "Prepend"})", "normalizer.prepend must be a string, but is missing"},
+      {"/model/type", R"("Unigram")", R"(tokenizer.json: 'model.type' is "Unigram", which is not supported)"},
+      {"/model/dropout", "0.1", "'model.dropout' is not supported"},
+      {"/model/end_of_word_suffix", R"("</w>")", "'model.end_of_word_suffix' is not supported"},
+      {"/model/vocab", "[]", "'model.vocab' must be an object, not a list"},
+      {"/model/vocab/a", "-1", "'model.vocab.a' must be a whole number from 0"},
+      {"/model/vocab/a", "4000000000", "'model.vocab.a' must be a whole number from 0"},
+      {"/model/vocab/b", "97", R"('model.vocab.b' has the same id as "a")"},
+      {"/model/merges", R"(["a b"])", R"('model.merges[0]' needs the token "ab")"},
+      {"/model/merges", R"([["a"]])", "'model.merges[0]' must name two tokens"},
+      {"/normalizer", R"({"type": "Precompiled"})", R"('normalizer.type' is "Precompiled")"},
+      {"/normalizer", R"({"type": "Prepend"})", "'normalizer.prepend' is missing; it must be a string"},
       {"/normalizer", R"({"type": "Replace", "pattern": {"Regex": "\\w"}})", R"(uses \w, which is not supported)"},
       {"/normalizer", R"({"type": "Replace", "pattern": {"Regex": "[a[b]]"}})", "uses [ inside a class"},
       {"/normalizer", R"({"type": "Replace", "pattern": {"Regex": "(a\\"}})", "is not valid"},
-      {"/pre_tokenizer", R"({"type": "Metaspace", "replacement": ""})", "replacement must be one character"},
-      {"/pre_tokenizer/use_regex", R"("yes")", "pre_tokenizer.use_regex must be true or false"},
-      {"/decoder", R"({"type": "WordPiece"})", R"(decoder.type is "WordPiece")"},
-      {"/post_processor", R"({"type": "RobertaProcessing"})", R"(post_processor.type is "RobertaProcessing")"},
-      {"/added_tokens", R"([{"id": 256, "content": 5}])", "added_tokens[0].content must be a string"},
+      {"/pre_tokenizer", R"({"type": "Metaspace", "replacement": ""})", "replacement' must be one character"},
+      {"/pre_tokenizer/use_regex", R"("yes")", "'pre_tokenizer.use_regex' must be true or false"},
+      {"/decoder", R"({"type": "WordPiece"})", R"('decoder.type' is "WordPiece")"},
+      {"/post_processor", R"({"type": "RobertaProcessing"})", R"('post_processor.type' is "RobertaProcessing")"},
+      {"/added_tokens", R"([{"id": 256, "content": 5}])", "'added_tokens[0].content' must be a string"},
   };
   for (const auto& [place, value, words] : cases) {
     TinyTokenizer files;
@@ -176,7 +176,7 @@ TEST(TokenizerFiles, AnErrorNamesTheFieldAndTheCause) {
 
 TEST_F(TokenizerTest, RefusesAnUnknownClassAndAMissingFile) {
   files.settings["tokenizer_class"] = "BertTokenizer";
-  EXPECT_TRUE(fails_with(Kind::bad_input, R"(tokenizer_class is "BertTokenizer")", [&] { load(); }));
+  EXPECT_TRUE(fails_with(Kind::bad_input, R"('tokenizer_class' is "BertTokenizer")", [&] { load(); }));
   EXPECT_TRUE(fails_with(Kind::bad_input, "no tokenizer.json", [] { Tokenizer::load({.origin = "empty"}); }));
 }
 

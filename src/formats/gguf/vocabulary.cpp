@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "base/error_context.h"
+#include "base/field.h"
 #include "base/progress.h"
 #include "formats/gguf/vocabulary_import.h"
 #include "formats/gguf/vocabulary_scores.h"
 #include "formats/gguf/vocabulary_style.h"
-#include "text/tokenizer/field.h"
 #include "text/tokenizer/spelling.h"
 #include "text/tokenizer/token_index.h"
 
@@ -128,7 +128,7 @@ void warn_of_flags(const Definition& definition) {
   std::vector<std::string> spellings;
   for (const AddedToken& token : definition.added) {
     if (token.lstrip || token.rstrip || token.single_word) {
-      spellings.push_back(tokenizer::json_quoted(definition.tokens[token.id]));
+      spellings.push_back(json_quoted(definition.tokens[token.id]));
     }
   }
   if (spellings.empty()) return;

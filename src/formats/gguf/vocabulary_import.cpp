@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/field.h"
 #include "formats/gguf/vocabulary_scores.h"
 #include "formats/gguf/vocabulary_style.h"
-#include "text/tokenizer/field.h"
 #include "text/tokenizer/token_index.h"
 #include "text/tokenizer/unicode.h"
 
@@ -15,7 +15,6 @@ namespace {
 
 using tokenizer::AddedToken;
 using tokenizer::Definition;
-using tokenizer::Field;
 
 /// Other tools list no end tokens, since llama.cpp knows these by their spelling.
 constexpr std::string_view customary_end_tokens[] = {"<|eot_id|>",    "<|eom_id|>",      "<|im_end|>",   "<|end|>",
@@ -49,7 +48,7 @@ void read_tokens(const GgufVocabulary& vocabulary, Definition& definition) {
       throw Error{Kind::bad_input, "token {} of tokenizer.ggml.tokens is not valid UTF-8", id};
     }
     if (index.find(spelling) != id) {
-      throw Error{Kind::bad_input, "tokenizer.ggml.tokens has {} twice", tokenizer::json_quoted(spelling)};
+      throw Error{Kind::bad_input, "tokenizer.ggml.tokens has {} twice", json_quoted(spelling)};
     }
     definition.tokens.resize(id);
     definition.tokens.push_back(spelling);
@@ -70,7 +69,7 @@ std::vector<tokenizer::Merge> read_merges(const GgufVocabulary& vocabulary, cons
     const auto result = index.find(std::string{first}.append(second));
     if (!left || !right || !result) {
       throw Error{Kind::bad_input, "the merge {} in tokenizer.ggml.merges does not join two tokens into a third",
-                  tokenizer::json_quoted(merge)};
+                  json_quoted(merge)};
     }
     merges.push_back({*left, *right, *result});
   }
@@ -108,7 +107,7 @@ void read_roles(const GgufVocabulary& vocabulary, const Field& details, Definiti
   add_end(checked("eos", vocabulary.eos_id));
   add_end(checked("eot", vocabulary.eot_id));
   add_end(checked("eom", vocabulary.eom_id));
-  for (const Field& id : details["end_tokens"].items()) add_end(id.token(definition.tokens.size()));
+  for (const Field& end : details["end_tokens"].items()) add_end(end.id(definition.tokens.size()));
   for (const AddedToken& token : definition.added) {
     if (!details && std::ranges::contains(customary_end_tokens, definition.tokens[token.id])) add_end(token.id);
   }

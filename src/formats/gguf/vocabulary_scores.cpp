@@ -5,8 +5,8 @@
 #include <functional>
 
 #include "base/error.h"
+#include "base/field.h"
 #include "text/tokenizer/bpe.h"
-#include "text/tokenizer/field.h"
 
 namespace slipway {
 namespace {
@@ -64,7 +64,7 @@ void require_faithful_scores(const tokenizer::Definition& definition, const Gguf
       throw Error{Kind::bad_input,
                   "GGUF cannot hold this tokenizer: llama.cpp merges by score, and would cut {} otherwise than the "
                   "merges do",
-                  tokenizer::json_quoted(definition.tokens[id])};
+                  json_quoted(definition.tokens[id])};
     }
   }
 }

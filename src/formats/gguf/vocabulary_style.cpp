@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "text/tokenizer/field.h"
+#include "base/field.h"
 #include "text/tokenizer/pipelines.h"
 
 namespace slipway {
@@ -47,12 +47,12 @@ const NamedSplit& split_of(const VocabularyStyle& style) {
   if (style.model != "gpt2") {
     throw Error{Kind::bad_input,
                 R"(tokenizer.ggml.model is {}, which is not supported; Slipway has "gpt2" and "llama")",
-                tokenizer::json_quoted(style.model)};
+                json_quoted(style.model)};
   }
   const auto* split = std::ranges::find(named_splits, style.pre_tokenizer, &NamedSplit::name);
   if (split == std::end(named_splits)) {
     throw Error{Kind::bad_input, "tokenizer.ggml.pre is {}, which is not supported; Slipway has {}",
-                tokenizer::json_quoted(style.pre_tokenizer), known_names()};
+                json_quoted(style.pre_tokenizer), known_names()};
   }
   return *split;
 }

@@ -30,6 +30,13 @@ constexpr ClassRule registered_classes[] = {
     {"phi3", TokenizerClass::generic, true},
 };
 
+/// Absent if there is no such file.
+Field open_document(const SideFiles& files, std::string_view name) {
+  const auto file = files.find(name);
+  if (file == files.end()) return {std::string{name}, nullptr};
+  return Field::parse(file->second->name(), read_all(*file->second));
+}
+
 const ClassRule* find_rule(std::span<const ClassRule> rules, std::string_view name) {
   const auto rule = std::ranges::find(rules, name, &ClassRule::name);
   return rule == rules.end() ? nullptr : &*rule;
@@ -84,7 +91,7 @@ void require_plain_bpe(const Field& model) {
 std::vector<std::string> read_vocabulary(const Field& vocabulary) {
   std::vector<std::string> tokens;
   for (const Field& entry : vocabulary.members()) {
-    const auto id = static_cast<std::size_t>(entry.token(max_tokens));
+    const auto id = static_cast<std::size_t>(entry.id(max_tokens));
     if (id >= tokens.size()) tokens.resize(id + 1);
     if (!tokens[id].empty()) entry.fail(fmt::format("has the same id as {}", json_quoted(tokens[id])));
     tokens[id] = entry.key();
@@ -135,8 +142,8 @@ void read_template(const Field& processor, Definition& definition) {
     }
     const Field ids = processor["special_tokens"][piece["SpecialToken"]["id"].text()]["ids"];
     if (!ids) piece.fail("names a token that special_tokens does not list");
-    for (const Field& id : ids.items()) {
-      (after_text ? definition.after_prompt : before).push_back(id.token(definition.tokens.size()));
+    for (const Field& token : ids.items()) {
+      (after_text ? definition.after_prompt : before).push_back(token.id(definition.tokens.size()));
     }
   }
   if (!after_text) processor["single"].fail("has no place for the text");
@@ -153,11 +160,11 @@ Definition read_definition(const Checkpoint& checkpoint) {
                 "transformers' save_pretrained",
                 checkpoint.origin};
   }
-  const Documents documents{.tokenizer = Field::open(files, "tokenizer.json"),
-                            .settings = Field::open(files, "tokenizer_config.json"),
-                            .special_tokens_map = Field::open(files, "special_tokens_map.json"),
-                            .added_tokens = Field::open(files, "added_tokens.json"),
-                            .generation = Field::open(files, "generation_config.json"),
+  const Documents documents{.tokenizer = open_document(files, "tokenizer.json"),
+                            .settings = open_document(files, "tokenizer_config.json"),
+                            .special_tokens_map = open_document(files, "special_tokens_map.json"),
+                            .added_tokens = open_document(files, "added_tokens.json"),
+                            .generation = open_document(files, "generation_config.json"),
                             .config = {checkpoint.origin + ": config.json", checkpoint.config}};
   require_plain_bpe(documents.tokenizer["model"]);
   if (const Field split = documents.settings["split_special_tokens"]; split.flag(false)) {

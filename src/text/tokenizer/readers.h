@@ -3,8 +3,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/field.h"
 #include "text/tokenizer/definition.h"
-#include "text/tokenizer/field.h"
 
 // The parts of read_definition().
 namespace slipway::tokenizer {

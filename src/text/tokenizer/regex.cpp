@@ -8,7 +8,7 @@
 #include <cctype>
 
 #include "base/error.h"
-#include "text/tokenizer/field.h"
+#include "base/field.h"
 #include "text/tokenizer/unicode.h"
 
 namespace slipway::tokenizer {

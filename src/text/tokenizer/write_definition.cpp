@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/field.h"
 #include "base/format.h"
 #include "text/tokenizer/definition.h"
-#include "text/tokenizer/field.h"
 
 // The files are written as text: a tree of a large vocabulary would take many times the time and memory.
 namespace slipway::tokenizer {

@@ -101,7 +101,7 @@ TEST_F(GgufVocabularyTest, ChecksEveryField) {
       {"299 entries for 300 tokens", [](auto& damaged) { damaged.token_types.pop_back(); }},
       {R"(the merge "a")", [](auto& damaged) { damaged.merges = {"a"}; }},
       {"bos_token_id is 300", [](auto& damaged) { damaged.bos_id = 300; }},
-      {"end_tokens[0] must be an id", [](auto& damaged) { damaged.details = R"({"end_tokens": [256]})"; }},
+      {"'end_tokens[0]' must be a whole number", [](auto& damaged) { damaged.details = R"({"end_tokens": [256]})"; }},
       {"is not an added token", [](auto& damaged) { damaged.details = R"({"added_tokens": [{"id": 1}]})"; }},
       {"a number for each", [](auto& damaged) { damaged = {.model = "llama", .tokens = {"a"}, .scores = {NAN}}; }},
   };

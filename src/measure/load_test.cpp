@@ -1,6 +1,7 @@
 #include "measure/load_test.h"
 
 #include <nlohmann/json.hpp>
+#include <sys/resource.h>
 
 #include <atomic>
 #include <random>
@@ -171,6 +172,19 @@ class Subject {
   std::atomic<bool> refuses_ignore_eos_{false};
 };
 
+/// A sender holds a socket and some descriptors of libcurl's own. Running out would look like the server's failure.
+void allow_open_files(std::size_t senders) {
+  const rlim_t needed = 4 * senders + 32;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= needed) return;
+  limit.rlim_cur = needed;
+  if (::setrlimit(RLIMIT_NOFILE, &limit) != 0) {
+    throw Error{Kind::environment,
+                "{} requests at a time need {} open files, but the limit is {}; lower --concurrency or raise ulimit -n",
+                senders, needed, limit.rlim_max};
+  }
+}
+
 void add_to(std::optional<std::size_t>& total, std::optional<std::size_t> count) {
   total = total && count ? std::optional{*total + *count} : std::nullopt;
 }
@@ -195,6 +209,7 @@ LoadTestResult run_load_test(const LoadTestOptions& options) {
   LoadTestResult result{.model = subject.model(),
                         .requests = options.requests,
                         .concurrency = std::min(options.concurrency, options.requests)};
+  allow_open_files(result.concurrency);
   std::vector<Outcome> outcomes(options.requests);
   {
     Progress progress{"requests", options.requests, Progress::Unit::steps};

@@ -12,7 +12,7 @@ import pytest
 
 from support.background import started, wait_until
 from support.hub import Reply, hosting, json_reply
-from support.program import free_port, slipway, slipway_json
+from support.program import SLIPWAY, free_port, slipway, slipway_json
 from support.server import serving
 
 PERCENTS = [5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99]
@@ -73,6 +73,19 @@ def test_prompts_are_distinct_and_sent_together():
     assert len({prompt[0] for prompt in prompts}) == 6
     assert {len(prompt) for prompt in prompts} == {20}
     assert report["mean_output_tokens"] is report["output_tokens_per_s"] is None
+
+
+def test_a_low_limit_on_open_files_is_not_blamed_on_the_server(tiny_llama):
+    def bench(limit):
+        flags = ["--requests", "60", "--concurrency", "60", "--input-tokens", "1", "--output-tokens", "2"]
+        command = ["sh", "-c", f'ulimit {limit} && exec "$@"', "sh", SLIPWAY, "bench", server, *flags]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    with serving(tiny_llama) as server:
+        soft, hard = bench("-S -n 24"), bench("-n 24")
+    assert "60 sent, 0 failed" in soft.stdout
+    assert (hard.returncode, hard.stdout) == (3, "")
+    assert "ulimit -n" in hard.stderr
 
 
 def test_a_strict_server_that_only_chats():

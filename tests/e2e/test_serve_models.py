@@ -7,6 +7,7 @@ import torch
 import transformers
 
 from support.models import reference_logits
+from support.program import slipway
 from support.server import serving
 
 CHAT = [{"role": "user", "content": "What is the capital of France?"}]
@@ -73,6 +74,21 @@ def test_a_real_chat_equals_transformers(smollm):
         assert entry.token == bytes(entry.bytes).decode() == tokenizer.decode([token])
         assert entry.logprob == pytest.approx(row[token].item(), abs=0.02)
         assert [top.logprob for top in entry.top_logprobs] == pytest.approx(row.topk(2).values.tolist(), abs=0.02)
+
+
+def test_a_lone_q8_0_file_chats_like_its_source(smollm, tmp_path):
+    slipway("convert", smollm, tmp_path / "out", "--to", "gguf:q8_0")
+    lone = (tmp_path / "out/model.gguf").rename(tmp_path / "smol-q8.gguf")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(smollm)
+    prompt = tokenizer.apply_chat_template(CHAT, add_generation_prompt=True)["input_ids"]
+    tokens, logprobs = reference_reply(smollm, prompt, 40)
+    with serving(lone) as server:
+        reply = server.client().chat.completions.create(model="any", messages=CHAT, temperature=0, logprobs=True)
+    (choice,) = reply.choices
+    assert (reply.model, choice.finish_reason, reply.usage.prompt_tokens) == ("smol-q8", "stop", len(prompt))
+    assert choice.message.content == tokenizer.decode(tokens, skip_special_tokens=True)
+    expected = logprobs.max(-1).values.tolist()
+    assert [entry.logprob for entry in choice.logprobs.content] == pytest.approx(expected, abs=0.15)
 
 
 def test_logprobs_are_the_models_own_whatever_the_sampling(server, tiny_llama):

@@ -108,6 +108,15 @@ def test_every_kind_of_prompt_has_exactly_one_bos(server):
         assert count("/v1/completions", prompt=prompt) == 2
 
 
+def test_a_template_that_writes_no_bos_gets_none_as_in_transformers(tmp_path):
+    folder = save_indifferent_model(tmp_path, TEMPLATE.removeprefix("{{ bos_token }}"))
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
+    expected = tokenizer.apply_chat_template(USER, add_generation_prompt=True)["input_ids"]
+    assert tokenizer.encode("Hi") == [BOS, *expected] == [BOS, tokenizer.vocab["Hi"]]
+    with serving(folder) as server:
+        assert server.post("/v1/chat/completions", {"messages": USER, "max_tokens": 1})["usage"]["prompt_tokens"] == 1
+
+
 def test_apply_template_passes_tools_and_variables_on(server, tokenizer):
     tools = [{"type": "function", "function": {"name": "tide", "parameters": {}}}]
     called = {"role": "assistant", "content": None, "tool_calls": [{"function": {"name": "tide"}}]}

@@ -9,6 +9,7 @@ Json record_json(const ReleaseRecord& record) {
   for (const StageRecord& stage : record.stages) {
     stages.push_back({{"name", stage.name}, {"status", stage.status}, {"seconds", stage.seconds}});
   }
+  const SourceOptions& source = record.submission.source_options;
   Json document{{"submission_id", record.artifact ? Json(record.artifact->filename().native()) : Json{}},
                 {"model_name", record.submission.name},
                 {"status", record.status},
@@ -16,6 +17,10 @@ Json record_json(const ReleaseRecord& record) {
                 {"url", record.url},
                 {"timestamp", record.timestamp},
                 {"model_repo", record.submission.source},
+                {"step", source.step},
+                {"master_weights", source.master_weights},
+                {"average", source.average},
+                {"lora", source.lora},
                 {"model_architecture", record.architecture},
                 {"model_num_parameters", record.parameters},
                 {"target", target_name(record.submission.target)},

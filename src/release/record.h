@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "convert/source.h"
 #include "convert/target.h"
 #include "jobs/verify.h"
 #include "measure/load_test.h"
@@ -16,6 +17,7 @@ namespace slipway {
 /// What is to be released.
 struct Submission {
   std::string source;
+  SourceOptions source_options;
   std::string name;
   Target target;
   std::optional<double> max_kl;

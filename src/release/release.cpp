@@ -15,6 +15,7 @@
 #include "model/config.h"
 #include "model/model.h"
 #include "text/chat_template.h"
+#include "text/tokenizer.h"
 
 namespace slipway {
 namespace {
@@ -30,11 +31,13 @@ std::size_t count_parameters(const Model& model) {
 }
 
 /// A model that cannot be released should not cost a download of its weights.
-void check_remote_config(const std::string& source) {
+void check_remote_side_files(const std::string& source) {
   std::error_code ignored;
   if (std::filesystem::exists(source, ignored)) return;
   const Checkpoint preview = open_checkpoint(source, Fetch::side_files);
   if (preview.config) within(source + ": config.json", [&] { return read_config(*preview.config); });
+  if (preview.files.contains("tokenizer.json")) Tokenizer::load(preview);
+  ChatTemplate::load(preview.files);
 }
 
 }  // namespace
@@ -42,8 +45,10 @@ void check_remote_config(const std::string& source) {
 Release::Release(Submission submission, ReplicaOptions replica, const std::filesystem::path& home)
     : record_{.submission = std::move(submission),
               .timestamp = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
-      replica_options_{std::move(replica)},
-      workspace_{home} {}
+      replica_options_{std::move(replica)} {
+  check_options(verify_options());
+  workspace_.emplace(home);
+}
 
 void Release::ship() {
   const Stage stages[] = {
@@ -63,13 +68,19 @@ void Release::ship() {
   }
 }
 
+VerifyOptions Release::verify_options() const {
+  return {.max_kl = record_.submission.max_kl, .threads = replica_options_.threads};
+}
+
 void Release::fetch() {
-  check_remote_config(record_.submission.source);
-  source_ = open_checkpoint(record_.submission.source);
+  const Submission& submission = record_.submission;
+  check_remote_side_files(submission.source);
+  source_ = open_source(submission.source, submission.source_options);
   const Model model = bind_model(*source_);
   record_.architecture = model.spec.architecture;
   record_.parameters = count_parameters(model);
   context_length_ = model.spec.context_length;
+  Tokenizer::load(*source_);  // Not every target needs one, but the server does.
   chats_ = ChatTemplate::load(source_->files).has_value();
   log_info("  {}, {} parameters", *record_.architecture, format_count(*record_.parameters));
 }
@@ -77,13 +88,14 @@ void Release::fetch() {
 void Release::convert() {
   const Receipt receipt = slipway::convert(*source_, workspace_->artifact(),
                                            {.target = record_.submission.target, .threads = replica_options_.threads});
-  log_info("  {}, {}", receipt.target, format_bytes(receipt.files.front().size));
+  std::uint64_t bytes = 0;
+  for (const FileRecord& file : receipt.files) bytes += file.size;
+  log_info("  {}, {}", receipt.target, format_bytes(bytes));
 }
 
 void Release::verify() {
   const Verification& found = record_.verification.emplace(
-      slipway::verify(*source_, open_checkpoint(workspace_->artifact()),
-                      {.max_kl = record_.submission.max_kl, .threads = replica_options_.threads}));
+      slipway::verify(*source_, open_checkpoint(workspace_->artifact()), verify_options()));
   if (!found.passed) throw Error{Kind::check_failed, "{}", found.failure};
   log_info("  {}", summarize(found));
   record_verification(workspace_->artifact(), found);

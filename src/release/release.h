@@ -13,6 +13,7 @@ namespace slipway {
 /// One model on its way from its source to a server on this machine. The server ends with this object.
 class Release {
  public:
+  /// Throws bad_input, having touched nothing, if a stage would refuse the submission's settings.
   Release(Submission submission, ReplicaOptions replica, const std::filesystem::path& home);
 
   /// Runs fetch, convert, verify, deploy and stress check. If one fails it throws, and the record says so. Only an
@@ -28,6 +29,8 @@ class Release {
   std::string curl_example() const;
 
  private:
+  VerifyOptions verify_options() const;
+
   void fetch();
   void convert();
   void verify();

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from support.background import started, wait_until
+from support.checkpoints import edited_copy
 from support.hub import hub_variables, running_hub
 from support.models import SMOLLM, save_tiny_model
 from support.program import free_port, slipway
@@ -135,6 +136,7 @@ def test_flags_and_the_port_are_checked_before_any_stage(home, model):
             (["--to", "gguf:q3"], 2, "gguf:q8_0"),
             (["--host", "0.0.0.0"], 2, "needs a key"),
             (["--api-key", "a b"], 2, "API key"),
+            (["--max-kl", "-1"], 2, "--max-kl"),
             (["--name", "a\nb"], 2, "--name"),
         ]
         for flags, status, words in cases:
@@ -160,6 +162,18 @@ def test_a_port_taken_in_the_meantime_fails_the_deploy_stage(home, model):
         assert "deploy failed" in process.log()
 
 
+def test_a_failed_stress_check_stops_the_server_and_keeps_the_proven_artifact(home, model, tmp_path):
+    # One position is enough to compare logits, but leaves no room for a reply.
+    mute = edited_copy(model, tmp_path / "mute", max_position_embeddings=1)
+    result = slipway("ship", mute, "--port", 0, "--to", "gguf:f32", "--json", status=1)
+    assert "stress check failed: 5 of 5 requests failed: HTTP 400" in result.stderr
+    record = json.loads(result.stdout)
+    assert [stage["status"] for stage in record["stages"]] == ["done"] * 4 + ["failed"]
+    assert (record["status"], record["url"], record["stress_check"]["failed"]) == ("failed", None, 5)
+    assert json.loads(Path(record["artifact"], "slipway.json").read_text())["verification"]["passed"]
+    assert servers_of(home) == []
+
+
 def test_a_damaged_source_leaves_nothing(home, model, tmp_path):
     damaged = shutil.copytree(model, tmp_path / "damaged")
     os.truncate(damaged / "model.safetensors", 100_000)
@@ -167,11 +181,24 @@ def test_a_damaged_source_leaves_nothing(home, model, tmp_path):
     assert [path.name for path in home.rglob("*")] == ["staging"]
 
 
-def test_an_unknown_architecture_costs_no_weights(home, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("config.json", b'{"model_type": "mamba"}', "mamba"),
+        ("tokenizer.json", b'{"model": {"type": "Unigram"}}', "Unigram"),
+        ("chat_template.jinja", b"{% if %}", "chat_template.jinja"),
+    ],
+)
+def test_an_unsupported_model_costs_no_weights(home, tmp_path, name, content, words):
     with running_hub() as hub:
-        hub.publish("org/odd", {"config.json": b'{"model_type": "mamba"}', "model.safetensors": b"large"})
-        assert "mamba" in slipway("ship", "org/odd", "--port", 0, status=2, env=hub_variables(hub, tmp_path)).stderr
-        assert hub.downloads() == ["config.json"]
+        hub.publish("org/odd", {name: content, "model.safetensors": b"large"})
+        assert words in slipway("ship", "org/odd", "--port", 0, status=2, env=hub_variables(hub, tmp_path)).stderr
+        assert hub.downloads() == [name]
+
+
+def test_a_missing_tokenizer_costs_no_conversion(home, model, tmp_path):
+    bare = shutil.copytree(model, tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer.json"))
+    assert re.search("fetch failed: .*no tokenizer.json", slipway("ship", bare, "--port", 0, status=2).stderr)
 
 
 @pytest.mark.parametrize("stage", ["convert", "verify", "deploy", "stress check"])

@@ -30,7 +30,7 @@ Inspection list_checkpoint(const Checkpoint& checkpoint) {
     const auto type = checkpoint.config->find("model_type");
     if (type != checkpoint.config->end() && type->is_string()) inspection.architecture = type->get<std::string>();
   }
-  for (const auto& [name, tensor] : checkpoint.tensors) {
+  for (const auto& [name, tensor, same_as] : checkpoint.tensors) {
     inspection.tensors.push_back({name, std::string{info(tensor.dtype()).name}, tensor.shape(), tensor.bytes()});
   }
   return inspection;

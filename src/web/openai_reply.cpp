@@ -6,6 +6,7 @@
 #include <random>
 #include <utility>
 
+#include "base/format.h"
 #include "chat/utf8_decoder.h"
 
 namespace slipway {

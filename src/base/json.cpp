@@ -2,22 +2,32 @@
 
 #include <nlohmann/json.hpp>
 
+#include <limits>
+#include <map>
 #include <unordered_map>
 #include <vector>
 
 #include "base/error.h"
+#include "base/json_text.h"
 
 namespace slipway {
 namespace {
 
+/// The numbers that some of a text's nulls stand for, by their place among all nulls.
+using StandIns = std::map<std::size_t, double>;
+
 /// The library's own builder searches an ordered object for every key, which takes minutes on a large vocabulary.
 class Builder final : public nlohmann::json_sax<Json> {
  public:
-  explicit Builder(std::string_view origin) : origin_{origin}, open_(1) {}
+  Builder(std::string_view origin, const StandIns& stand_ins) : origin_{origin}, stand_ins_{stand_ins}, open_(1) {}
 
   Json result() { return std::move(open_.front().values.front()); }
 
-  bool null() override { return add(nullptr); }
+  bool null() override {
+    const auto number = stand_ins_.find(nulls_++);
+    return number == stand_ins_.end() ? add(nullptr) : add(number->second);
+  }
+
   bool boolean(bool value) override { return add(value); }
   bool number_integer(number_integer_t value) override { return add(value); }
   bool number_unsigned(number_unsigned_t value) override { return add(value); }
@@ -80,18 +90,42 @@ class Builder final : public nlohmann::json_sax<Json> {
   }
 
   std::string_view origin_;
+  const StandIns& stand_ins_;
+  std::size_t nulls_ = 0;
   std::vector<Parts> open_;
 };
 
-}  // namespace
-
-Json parse_json(std::string_view text, std::string_view origin) {
+Json parse(std::string_view text, std::string_view origin, const StandIns& stand_ins) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     throw Error{Kind::bad_input, "{}: not valid JSON: the text is UTF-16; save it as UTF-8", origin};
   }
-  Builder builder{origin};
+  Builder builder{origin, stand_ins};
   Json::sax_parse(text, &builder);
   return builder.result();
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text, std::string_view origin) { return parse(text, origin, {}); }
+
+Json parse_python_json(std::string_view text, std::string_view origin) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  static const std::map<std::string_view, double> words{
+      {"NaN", std::numeric_limits<double>::quiet_NaN()}, {"Infinity", infinity}, {"-Infinity", -infinity}};
+  std::string strict;
+  StandIns stand_ins;
+  std::size_t nulls = 0;
+  while (!text.empty()) {
+    const char* start = text.data();
+    const std::string_view token = next_json_token(text);
+    strict.append(start, token.data());
+    const auto word = words.find(token);
+    const std::string_view spelling = word == words.end() ? token : "null";
+    if (word != words.end()) stand_ins[nulls] = word->second;
+    if (spelling == "null") ++nulls;
+    strict += spelling;
+  }
+  return parse(strict, origin, stand_ins);
 }
 
 std::string dump_json(const Json& value, int indent) {

@@ -17,6 +17,9 @@ inline constexpr std::size_t max_json_depth = 200;
 /// deeply. A byte order mark is skipped, and the last of two equal keys wins, as in Python.
 Json parse_json(std::string_view text, std::string_view origin);
 
+/// Also takes the bare NaN, Infinity and -Infinity that Python writes, as in old configs.
+Json parse_python_json(std::string_view text, std::string_view origin);
+
 /// Compact, or indented by `indent` spaces. Bytes that are not UTF-8 become U+FFFD.
 std::string dump_json(const Json& value, int indent = -1);
 

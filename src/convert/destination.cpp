@@ -18,31 +18,46 @@ bool is_inside(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
-/// Also through symbolic links, either way.
-void refuse_to_replace_source(const fs::path& out, const Checkpoint& source) {
-  const fs::path origin = source.origin;
-  std::vector<fs::path> parts{origin};
-  if (is_folder(origin)) {
-    for (const std::string& name : list_folder(origin)) {
-      if (!is_folder(origin / name) && (is_side_file(name) || name.contains(".safetensors")))
-        parts.push_back(origin / name);
-    }
+/// Weights under the names that transformers and PEFT look for.
+bool is_standard_weights(std::string_view name) {
+  for (const auto& [stem, extension] : {std::pair{"model", ".safetensors"}, {"pytorch_model", ".bin"}}) {
+    const std::string single = fmt::format("{}{}", stem, extension);
+    if (name == single || name == single + ".index.json") return true;
+    if (name.starts_with(fmt::format("{}-", stem)) && name.contains("-of-") && name.ends_with(extension)) return true;
   }
-  const fs::path real_out = resolved(out);
-  for (const fs::path& part : parts) {
-    const bool listed_there = !is_folder(part) && resolved(part.parent_path()) == real_out;
-    if (listed_there || is_inside(resolved(part), real_out)) {
-      throw Error{Kind::bad_input, "{}: holds the source, {}; write somewhere else", out, part};
-    }
-  }
+  return name == "adapter_config.json" || name == "adapter_model.safetensors" || name == "adapter_model.bin";
 }
 
 /// Files that a loader would take for part of the new model if they stayed.
 bool would_be_loaded(const std::string& name) {
-  if (name == "model.safetensors" || name == "model.safetensors.index.json") return true;
-  if (name.starts_with("model-") && name.contains("-of-") && name.ends_with(".safetensors")) return true;
   const fs::path extension = fs::path{name}.extension();
-  return is_side_file(name) && (extension == ".json" || extension == ".jinja" || extension == ".model");
+  return is_standard_weights(name) ||
+         (is_side_file(name) && (extension == ".json" || extension == ".jinja" || extension == ".model"));
+}
+
+/// The inputs, and the model's files in those that are folders, since each may be a link to somewhere else.
+std::vector<fs::path> source_paths(const Checkpoint& source) {
+  std::vector<fs::path> paths = source.inputs;
+  if (entry_exists(source.origin)) paths.emplace_back(source.origin);
+  for (const fs::path& folder : std::vector{paths}) {
+    if (!is_folder(folder)) continue;
+    for (const std::string& name : list_folder(folder)) {
+      const bool is_models = is_side_file(name) || is_standard_weights(name) || name.contains(".safetensors");
+      if (is_models && !is_folder(folder / name)) paths.push_back(folder / name);
+    }
+  }
+  return paths;
+}
+
+/// Also through symbolic links, either way.
+void refuse_to_replace_source(const fs::path& out, const Checkpoint& source) {
+  const fs::path real_out = resolved(out);
+  for (const fs::path& part : source_paths(source)) {
+    const bool listed_there = !is_folder(part) && is_inside(resolved(part.parent_path()), real_out);
+    if (listed_there || is_inside(resolved(part), real_out)) {
+      throw Error{Kind::bad_input, "{}: holds the source, {}; write somewhere else", out, part};
+    }
+  }
 }
 
 /// None if the receipt is missing or unreadable.
@@ -69,7 +84,7 @@ std::set<std::string> superseded_in_folder(const Destination& destination, const
   for (const std::string& name : list_folder(folder)) {
     if (is_staging_name(name)) continue;
     if (!force) throw Error{Kind::bad_input, "{}: is not empty; give --force to replace the model in it", folder};
-    if (name == destination.weights_name || name == destination.receipt_name || would_be_loaded(name)) {
+    if (name == destination.gguf_name || name == destination.receipt_name || would_be_loaded(name)) {
       superseded.insert(name);
     }
   }
@@ -91,9 +106,15 @@ Destination parse_destination(const fs::path& out) {
   return {out, StagedOutput::Scope::folder, "model.gguf", "slipway.json"};
 }
 
+void check_destination(const Destination& destination, const Target& target) {
+  if (destination.scope == StagedOutput::Scope::folder || target.format == Target::Format::gguf) return;
+  throw Error{Kind::bad_input, "{}: is a GGUF file's name, but the target is {}; name a folder, or give --to gguf:q8_0",
+              destination.folder / destination.gguf_name, target_name(target)};
+}
+
 std::set<std::string> superseded_files(const Destination& destination, const Checkpoint& source, bool force) {
   if (destination.scope == StagedOutput::Scope::folder) return superseded_in_folder(destination, source, force);
-  const fs::path out = destination.folder / destination.weights_name;
+  const fs::path out = destination.folder / destination.gguf_name;
   if (is_folder(out)) throw Error{Kind::bad_input, "{}: is a folder, but an OUT ending in .gguf is one file", out};
   // A receipt whose file is gone describes nothing.
   if (!entry_exists(out)) return {destination.receipt_name};
@@ -101,7 +122,7 @@ std::set<std::string> superseded_files(const Destination& destination, const Che
   std::error_code ignored;
   if (!force && !fs::is_empty(out, ignored))
     throw Error{Kind::bad_input, "{}: exists; give --force to replace it", out};
-  return {destination.weights_name, destination.receipt_name};
+  return {destination.gguf_name, destination.receipt_name};
 }
 
 }  // namespace slipway

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "formats/gguf/writer.h"
+#include "convert/plan_weights.h"
 
 namespace slipway {
 namespace {
@@ -11,23 +11,17 @@ FilePlan copy_of(const SharedBytes& file) {
   return {.tensors = {{"copying", stored_tensor(file, 0, DType::u8, {file->size()})}}, .size = file->size()};
 }
 
-TensorRecord account_for(const TensorUse& use, const GgufPlan& gguf) {
-  if (!use.slot) return {use.name, "dropped", use.why_unused};
-  const GgufPlacement& placement = gguf.placements.at(*use.slot);
-  return {use.name, "written", placement.reason, placement.name, placement.dtype};
-}
-
 }  // namespace
 
 ConversionPlan plan_conversion(const Checkpoint& source, const Target& target, const Destination& destination) {
-  const Model model = bind_model(source);
-  GgufPlan gguf = plan_gguf(source, model, target.dtype);
-
-  ConversionPlan plan{.receipt = {.target = target_name(target)}};
-  for (const TensorUse& use : model.uses) plan.receipt.tensors.push_back(account_for(use, gguf));
-  plan.files.push_back({destination.weights_name, std::move(gguf.file)});
+  WeightsPlan weights = target.format == Target::Format::gguf ? plan_as_gguf(source, target, destination.gguf_name)
+                                                              : plan_as_safetensors(source, target);
+  ConversionPlan plan{.files = std::move(weights.files),
+                      .receipt = {.target = target_name(target), .tensors = std::move(weights.tensors)}};
+  plan.entry_name = plan.files.back().name;
+  for (const auto& [name, action, reason] : source.consumed) plan.receipt.tensors.push_back({name, action, reason});
   if (destination.scope == StagedOutput::Scope::folder) {
-    for (const auto& [name, file] : source.files) plan.files.push_back({name, copy_of(file)});
+    for (const auto& [name, file] : weights.side_files) plan.files.push_back({name, copy_of(file)});
   }
   for (const auto& [name, content] : plan.files) {
     plan.receipt.files.push_back({name, content.size});

@@ -11,15 +11,11 @@
 
 namespace slipway {
 
-struct PlannedFile {
-  std::string name;
-  FilePlan content;
-};
-
-/// All that a conversion will write, worked out from headers.
+/// All that a conversion will write, worked out before any byte is.
 struct ConversionPlan {
   std::vector<PlannedFile> files;
-  Receipt receipt;  ///< Lists `files` in the same order, without their hashes.
+  std::string entry_name;  ///< The weights file or index that a reader opens.
+  Receipt receipt;         ///< Lists `files` in the same order, without their hashes.
   std::uint64_t bytes = 0;
 };
 

@@ -21,7 +21,7 @@ struct FileRecord {
 /// What became of one tensor of the source.
 struct TensorRecord {
   std::string name;
-  std::string action;  ///< "written" or "dropped"
+  std::string action;  ///< "written", "merged" or "dropped"
   std::string reason;
   std::string output;          ///< Its name in the artifact, if it is there.
   std::optional<DType> dtype;  ///< And its type.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -7,13 +9,27 @@
 
 namespace slipway {
 
-/// What a conversion writes: a GGUF file whose matrices have this type.
+/// What a conversion writes.
 struct Target {
-  DType dtype = DType::q8_0;
+  enum class Format { safetensors, gguf };
+
+  Format format = Format::safetensors;
+  /// For GGUF, the type of the matrices. For safetensors, that of every floating tensor, or else each keeps its own.
+  std::optional<DType> dtype;
+  std::uint64_t max_shard_bytes = 5'000'000'000;
+  bool allow_nonfinite = false;
 };
 
-/// Reads a TARGET such as "gguf:q8_0". Throws bad_input, listing those that exist.
-Target parse_target(std::string_view text);
+/// The flags that refine a TARGET, as the user spelled them.
+struct TargetFlags {
+  std::optional<std::string> dtype;
+  std::optional<std::string> max_shard_size;
+  bool allow_nonfinite = false;
+};
+
+/// Reads a TARGET such as "safetensors" or "gguf:q8_0". Throws bad_input, listing those that exist, and for a flag that
+/// does not apply to it.
+Target parse_target(std::string_view text, const TargetFlags& flags = {});
 
 /// As parse_target reads it.
 std::string target_name(const Target& target);

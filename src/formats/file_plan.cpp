@@ -1,10 +1,13 @@
 #include "formats/file_plan.h"
 
 #include <algorithm>
+#include <array>
 #include <condition_variable>
 #include <exception>
+#include <future>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "base/error_context.h"
 #include "base/hash.h"
@@ -13,8 +16,6 @@
 namespace slipway {
 namespace {
 
-// A multiple of every block size, and small enough that a chunk stays in a core's cache from read to encode.
-constexpr std::size_t chunk_values = 128 * 1024;
 // One thread hashes, and far fewer workers than this already outrun it.
 constexpr std::size_t max_workers = 32;
 constexpr std::size_t chunks_per_worker = 4;
@@ -25,7 +26,7 @@ struct Chunk {
   Rect rect;
   std::vector<std::byte> bytes;
   std::exception_ptr failure;
-  bool ready = false;
+  std::size_t number = SIZE_MAX;  ///< Its place in the file, once it is filled.
 
   std::uint64_t offset() const {
     const Tensor& tensor = placed->tensor;
@@ -42,50 +43,66 @@ struct Chunk {
   }
 };
 
-/// A ring of chunks that workers fill in any order and one consumer takes in file order.
+enum Consumer : std::uint8_t { writing, hashing };
+
+/// A ring of chunks that workers fill in any order and each consumer takes in file order.
 class Window {
  public:
   Window(std::span<const PlacedTensor> tensors, std::size_t size) : left_{tensors}, ring_(size) { skip_finished(); }
 
-  void work(const std::stop_token& stop) {
+  void work() {
     std::unique_lock lock{mutex_};
-    const auto can_go_on = [&] { return left_.empty() || claimed_ - released_ < ring_.size(); };
-    while (freed_.wait(lock, stop, can_go_on) && !left_.empty() && !stop.stop_requested()) {
+    while (true) {
+      freed_.wait(lock,
+                  [&] { return closed_ || left_.empty() || claimed_ - std::ranges::min(passed_) < ring_.size(); });
+      if (closed_ || left_.empty()) return;
+      const std::size_t number = claimed_;
       Chunk& chunk = claim();
       lock.unlock();
       chunk.fill();
       lock.lock();
-      chunk.ready = true;
-      filled_.notify_one();
+      chunk.number = number;
+      filled_.notify_all();
     }
   }
 
-  /// The next chunk, which stays valid until release(), or null after the last.
-  const Chunk* take() {
+  /// The consumer's next chunk, which stays valid until it calls release(). Null after the last, or once closed.
+  const Chunk* take(Consumer consumer) {
     std::unique_lock lock{mutex_};
-    if (left_.empty() && released_ == claimed_) return nullptr;
-    const Chunk& chunk = ring_[released_ % ring_.size()];
-    filled_.wait(lock, [&] { return chunk.ready; });
+    const std::size_t number = passed_[consumer];
+    if (left_.empty() && number == claimed_) return nullptr;
+    const Chunk& chunk = ring_[number % ring_.size()];
+    filled_.wait(lock, [&] { return closed_ || chunk.number == number; });
+    if (closed_) return nullptr;
     if (chunk.failure) std::rethrow_exception(chunk.failure);
     return &chunk;
   }
 
-  void release() {
+  void release(Consumer consumer) {
     const std::scoped_lock lock{mutex_};
-    ring_[released_++ % ring_.size()].ready = false;
-    freed_.notify_one();
+    const std::size_t slowest = std::ranges::min(passed_);
+    ++passed_[consumer];
+    if (std::ranges::min(passed_) > slowest) freed_.notify_one();
+  }
+
+  bool closed() {
+    const std::scoped_lock lock{mutex_};
+    return closed_;
+  }
+
+  /// Sends away everyone who waits.
+  void close() {
+    const std::scoped_lock lock{mutex_};
+    closed_ = true;
+    filled_.notify_all();
+    freed_.notify_all();
   }
 
  private:
-  /// Whole rows, or part of one row if it is longer than a chunk.
   Chunk& claim() {
     Chunk& chunk = ring_[claimed_++ % ring_.size()];
     chunk.placed = &left_.front();
-    const Tensor& tensor = chunk.placed->tensor;
-    const std::size_t row = done_values_ / tensor.columns();
-    const std::size_t column = done_values_ % tensor.columns();
-    chunk.rect = {row, std::clamp<std::size_t>(chunk_values / tensor.columns(), 1, tensor.rows() - row), column,
-                  std::min(chunk_values, tensor.columns() - column)};
+    chunk.rect = chunk.placed->tensor.piece_from(done_values_);
     done_values_ += chunk.rect.values();
     skip_finished();
     return chunk;
@@ -99,61 +116,78 @@ class Window {
   std::size_t done_values_ = 0;  ///< Of the first tensor left.
   std::vector<Chunk> ring_;
   std::size_t claimed_ = 0;
-  std::size_t released_ = 0;
+  std::array<std::size_t, 2> passed_{};  ///< How many chunks each consumer has released.
+  bool closed_ = false;
   std::mutex mutex_;
   std::condition_variable filled_;
-  std::condition_variable_any freed_;
+  std::condition_variable freed_;
 };
 
-/// Hashes and writes a file from start to end, and keeps the disk busy meanwhile so that the final sync is short.
-class Appender {
- public:
-  Appender(File& file, Progress& progress) : file_{file}, progress_{progress} {}
+/// Gives `append` all of the file's bytes in order, unless the window is closed first.
+template <typename Append>
+void consume(const FilePlan& plan, Window& window, Consumer consumer, const Append& append) {
+  std::uint64_t size = plan.header.size();
+  const auto pad_to = [&](std::uint64_t offset) {
+    if (offset < size) throw std::logic_error{"the parts of a planned file overlap"};
+    if (offset > size) append(std::vector<std::byte>(offset - size));
+  };
+  append(std::as_bytes(std::span{plan.header}));
+  while (const Chunk* chunk = window.take(consumer)) {
+    pad_to(chunk->offset());
+    append(chunk->bytes);
+    size = chunk->offset() + chunk->bytes.size();
+    window.release(consumer);
+  }
+  if (!window.closed()) pad_to(plan.size);
+}
 
-  void append(std::span<const std::byte> bytes) {
-    hasher_.update(bytes);
-    file_.write_at(size_, bytes);
-    size_ += bytes.size();
-    progress_.advance(bytes.size());
-    if (size_ - handed_to_disk_ >= write_back_bytes) {
-      file_.start_write_back(handed_to_disk_, write_back_bytes);
-      handed_to_disk_ += write_back_bytes;
+/// Keeps the disk busy meanwhile, so that the final sync is short.
+void write_chunks(const FilePlan& plan, Window& window, File& out, Progress& progress) {
+  std::uint64_t size = 0;
+  std::uint64_t handed_to_disk = 0;
+  consume(plan, window, writing, [&](std::span<const std::byte> bytes) {
+    throw_if_interrupted();
+    out.write_at(size, bytes);
+    size += bytes.size();
+    progress.advance(bytes.size());
+    if (size - handed_to_disk >= write_back_bytes) {
+      out.start_write_back(handed_to_disk, write_back_bytes);
+      handed_to_disk += write_back_bytes;
     }
+  });
+}
+
+std::string hash_chunks(const FilePlan& plan, Window& window) {
+  try {
+    Hasher hasher;
+    consume(plan, window, hashing, [&](std::span<const std::byte> bytes) { hasher.update(bytes); });
+    return hasher.finish();
+  } catch (...) {
+    window.close();
+    throw;
   }
-
-  void pad_to(std::uint64_t offset) {
-    if (offset < size_) throw std::logic_error{"the parts of a planned file overlap"};
-    if (offset > size_) append(std::vector<std::byte>(offset - size_));
-  }
-
-  std::string digest() { return hasher_.finish(); }
-
- private:
-  File& file_;
-  Progress& progress_;
-  Hasher hasher_;
-  std::uint64_t size_ = 0;
-  std::uint64_t handed_to_disk_ = 0;
-};
+}
 
 }  // namespace
+
+void FilePlan::put_header_first(std::string bytes) {
+  header = std::move(bytes);
+  for (PlacedTensor& placed : tensors) placed.offset += header.size();
+  size += header.size();
+}
 
 std::string write_planned_file(const FilePlan& plan, File& out, std::size_t threads, Progress& progress) {
   const std::size_t worker_count = std::clamp<std::size_t>(threads, 1, max_workers);
   Window window{plan.tensors, std::max<std::size_t>(32, worker_count * chunks_per_worker)};
   std::vector<std::jthread> workers(worker_count);
-  for (std::jthread& worker : workers) worker = std::jthread{[&](const std::stop_token& stop) { window.work(stop); }};
+  std::future<std::string> digest;
+  // Destroyed first, so that no thread is still waiting when it is joined.
+  const std::unique_ptr<Window, decltype([](Window* open) { open->close(); })> closer{&window};
 
-  Appender appender{out, progress};
-  appender.append(std::as_bytes(std::span{plan.header}));
-  while (const Chunk* chunk = window.take()) {
-    throw_if_interrupted();
-    appender.pad_to(chunk->offset());
-    appender.append(chunk->bytes);
-    window.release();
-  }
-  appender.pad_to(plan.size);
-  return appender.digest();
+  for (std::jthread& worker : workers) worker = std::jthread{[&] { window.work(); }};
+  digest = std::async(std::launch::async, [&] { return hash_chunks(plan, window); });
+  write_chunks(plan, window, out, progress);
+  return digest.get();
 }
 
 }  // namespace slipway

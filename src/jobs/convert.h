@@ -18,6 +18,9 @@ struct ConvertOptions {
   std::size_t threads = 1;
 };
 
+/// Throws bad_input for what convert() would refuse whatever the source, so that a caller can ask before a download.
+void check_options(const std::filesystem::path& out, const ConvertOptions& options);
+
 /// Writes the artifact and its receipt to `out`, a folder or a name ending in .gguf, which open_checkpoint can then
 /// read. Shows progress on stderr. If it throws, `out` is as it was.
 Receipt convert(const Checkpoint& source, const std::filesystem::path& out, const ConvertOptions& options);

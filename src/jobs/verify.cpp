@@ -5,8 +5,11 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "jobs/verify_tensors.h"
 #include "measure/sample_text.h"
 #include "measure/text_comparison.h"
+#include "model/config.h"
+#include "text/tokenizer.h"
 
 namespace slipway {
 namespace {
@@ -71,16 +74,35 @@ std::string judge(const LogitComparison& logits, double max_kl) {
   return {};
 }
 
-}  // namespace
-
-void check_options(const VerifyOptions& options) {
-  if (options.max_kl && (!std::isfinite(*options.max_kl) || *options.max_kl < 0)) {
-    throw Error{Kind::bad_input, "--max-kl must be a number from 0 up, not {}", *options.max_kl};
+/// Holds no path, since it goes into the receipt.
+std::optional<std::string> why_not_runnable(const Checkpoint& source) {
+  if (!source.config) return "the source has no config.json";
+  std::optional<std::string> reason;
+  try {
+    read_config(*source.config);
+    reason = "the source's tensors are not those of its architecture's language model";
+    bind_model(source);
+    reason = source.files.contains("tokenizer.json") ? "the source's tokenizer is not supported"
+                                                     : "the source has no tokenizer.json";
+    Tokenizer::load(source);
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (error.kind() != Kind::bad_input) throw;
+    return reason.value_or(error.what());
   }
 }
 
-Verification verify(const Checkpoint& source, const Checkpoint& artifact, const VerifyOptions& options) {
-  check_options(options);
+Verification verify_tensors(const Checkpoint& source, const Checkpoint& artifact, const VerifyOptions& options,
+                            const std::string& why_no_logits) {
+  ThreadPool pool{options.threads};
+  const TensorCheck check = check_tensors(source, artifact, pool);
+  return {.passed = check.failure.empty(),
+          .failure = check.failure,
+          .why_no_logits = why_no_logits,
+          .tensors = check.compared};
+}
+
+Verification verify_logits(const Checkpoint& source, const Checkpoint& artifact, const VerifyOptions& options) {
   const std::vector<std::string> sections =
       options.text ? std::vector{read_sample_text(*options.text, options.tokens.value_or(default_verified_tokens))}
                    : built_in_sections();
@@ -104,9 +126,34 @@ Verification verify(const Checkpoint& source, const Checkpoint& artifact, const 
   ThreadPool pool{options.threads};
   result.logits = compare_logits(*reference_logits(std::move(source_model), pool),
                                  *served_logits(std::move(artifact_model), pool), passages, vocabulary_size, pool);
-  result.failure = judge(result.logits, result.max_kl);
+  result.failure = judge(result.logits, *result.max_kl);
   result.passed = result.failure.empty();
   return result;
+}
+
+}  // namespace
+
+void check_options(const VerifyOptions& options) {
+  if (options.max_kl && (!std::isfinite(*options.max_kl) || *options.max_kl < 0)) {
+    throw Error{Kind::bad_input, "--max-kl must be a number from 0 up, not {}", *options.max_kl};
+  }
+}
+
+void check_options(const Checkpoint& source, const VerifyOptions& options) {
+  if (!options.max_kl && !options.text) return;
+  if (const auto reason = why_not_runnable(source)) {
+    throw Error{Kind::bad_input, "{}: {} needs logits, but {}; leave it out to compare the tensors exactly",
+                source.origin, options.text ? "--text" : "--max-kl", *reason};
+  }
+}
+
+Verification verify(const Checkpoint& source, const Checkpoint& artifact, const VerifyOptions& options) {
+  check_options(options);
+  // GGUF keeps other tensors in other types, so only its logits can vouch for it.
+  const auto reason = artifact.format == "gguf" ? std::nullopt : why_not_runnable(source);
+  if (!reason) return verify_logits(source, artifact, options);
+  check_options(source, options);
+  return verify_tensors(source, artifact, options, *reason);
 }
 
 }  // namespace slipway

@@ -22,14 +22,21 @@ struct VerifyOptions {
 struct Verification {
   bool passed = false;
   std::string failure;  ///< Why it did not pass, as a sentence.
-  double max_kl = 0;
+  /// Why the engine cannot run the source. If this is set, tensors were compared in place of logits.
+  std::optional<std::string> why_no_logits;
+  std::size_t tensors = 0;  ///< How many were compared.
+  std::optional<double> max_kl;
   LogitComparison logits;  ///< Empty if the models were found to differ before they were run.
 };
 
 /// Throws bad_input for what verify() would refuse in the options alone, so that a caller can ask before long work.
 void check_options(const VerifyOptions& options);
 
-/// Compares the artifact's logits with the source's. A difference is a result, and only bad input throws.
+/// The same for options that need logits, if the engine cannot run the source.
+void check_options(const Checkpoint& source, const VerifyOptions& options);
+
+/// Compares the artifact's logits with the source's, or its tensors if the engine cannot run the source.
+/// A difference is a result, and only bad input throws.
 Verification verify(const Checkpoint& source, const Checkpoint& artifact, const VerifyOptions& options);
 
 /// As `verify --json` prints it and the receipt holds it: no time and no path.

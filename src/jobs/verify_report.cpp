@@ -24,8 +24,11 @@ Json verification_json(const Verification& verification) {
   const LogitComparison& logits = verification.logits;
   Json json = {{"passed", verification.passed},
                {"failure", verification.passed ? Json{} : Json(verification.failure)},
+               {"method", verification.why_no_logits ? "tensors" : "logits"},
+               {"why_no_logits", verification.why_no_logits ? Json(*verification.why_no_logits) : Json{}},
+               {"tensors", verification.tensors},
                {"tokens", logits.tokens},
-               {"max_kl", verification.max_kl}};
+               {"max_kl", verification.max_kl ? Json(*verification.max_kl) : Json{}}};
   add_estimate(json, "mean_kl", logits.mean_kl);
   add_estimate(json, "top1_agreement", logits.top1_agreement);
   add_estimate(json, "source_perplexity", logits.source_perplexity);
@@ -40,21 +43,29 @@ Json verification_json(const Verification& verification) {
 
 std::string summarize(const Verification& verification) {
   if (!verification.passed) return verification.failure;
+  if (verification.why_no_logits) {
+    return fmt::format("all {} tensors are exactly the source's; logits were not compared, since {}",
+                       format_count(verification.tensors), *verification.why_no_logits);
+  }
   const LogitComparison& logits = verification.logits;
   return fmt::format("mean KL {} (limit {}), top-1 agreement {:.1f}%, over {} tokens", describe(logits.mean_kl),
-                     verification.max_kl, logits.top1_agreement->value * 100, format_count(logits.tokens));
+                     *verification.max_kl, logits.top1_agreement->value * 100, format_count(logits.tokens));
 }
 
 std::string tabulate(const Verification& verification) {
   const LogitComparison& logits = verification.logits;
   std::string text = verification.passed ? "Passed\n" : fmt::format("Failed: {}\n", verification.failure);
-  if (logits.tokens == 0) return text;
   const auto add_row = [&](std::string_view name, std::string_view figure, std::string_view note = {}) {
     text +=
         note.empty() ? fmt::format("{:<22}{}\n", name, figure) : fmt::format("{:<22}{:<24}{}\n", name, figure, note);
   };
+  if (verification.why_no_logits) {
+    add_row("Tensors", format_count(verification.tensors), "compared exactly, in the artifact's types");
+    add_row("Logits", fmt::format("not compared, since {}", *verification.why_no_logits));
+  }
+  if (logits.tokens == 0) return text;
   add_row("Tokens", format_count(logits.tokens));
-  add_row("Mean KL divergence", describe(logits.mean_kl), fmt::format("limit {}", verification.max_kl));
+  add_row("Mean KL divergence", describe(logits.mean_kl), fmt::format("limit {}", *verification.max_kl));
   for (const ComparedPart& part : logits.parts) {
     add_row(fmt::format("  {}", part.name), describe(part.mean_kl), format_count(part.tokens) + " tokens");
   }

@@ -3,29 +3,12 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/interrupt.h"
 #include "model/naming.h"
+#include "tensor/equality.h"
 #include "tensor/transforms.h"
 
 namespace slipway {
 namespace {
-
-bool same_values(const Tensor& first, const Tensor& second) {
-  if (first.shape() != second.shape() || first.columns() == 0) return false;
-  const std::size_t step = std::max<std::size_t>(1, 65'536 / first.columns());
-  std::vector<float> first_values;
-  std::vector<float> second_values;
-  for (std::size_t row = 0; row < first.rows(); row += step) {
-    throw_if_interrupted();
-    const Rect rect = first.row_range(row, std::min(step, first.rows() - row));
-    first_values.resize(rect.values());
-    second_values.resize(rect.values());
-    first.read_f32(rect, first_values);
-    second.read_f32(rect, second_values);
-    if (first_values != second_values) return false;
-  }
-  return true;
-}
 
 /// Hands out tensors by name, and gathers every problem so that the user sees them at once.
 class Binder {

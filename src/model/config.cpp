@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "model/architecture.h"
@@ -49,7 +50,8 @@ double read_positive(const Json& config, std::string_view key, double fallback) 
   const Json* value = find(config, key);
   if (value == nullptr) return fallback;
   const double number = value->is_number() ? value->get<double>() : 0;
-  if (number < 1e-37 || number > 1e37) throw wrong(key, *value, "a positive number that fits in f32");
+  if (std::isnan(number) || number < 1e-37 || number > 1e37)
+    throw wrong(key, *value, "a positive number that fits in f32");
   return number;
 }
 

@@ -1,5 +1,6 @@
 #include "tensor/tensor.h"
 
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
@@ -33,6 +34,14 @@ Tensor::Tensor(DType dtype, Shape shape, Reader reader)
     : dtype_{dtype}, shape_{std::move(shape)}, reader_{std::make_shared<Reader>(std::move(reader))} {
   checked_bytes(dtype_, shape_);
   for (std::size_t i = 0; i + 1 < shape_.size(); ++i) rows_ *= shape_[i];
+}
+
+Rect Tensor::piece_from(std::size_t done_values) const {
+  constexpr std::size_t piece_values = 128 * 1024;
+  const std::size_t row = done_values / columns();
+  const std::size_t column = done_values % columns();
+  return {row, std::clamp<std::size_t>(piece_values / columns(), 1, rows() - row), column,
+          std::min(piece_values, columns() - column)};
 }
 
 void Tensor::read(const Rect& rect, std::span<std::byte> out) const {

@@ -50,6 +50,10 @@ class Tensor {
   Rect whole() const { return {0, rows(), 0, columns()}; }
   Rect row_range(std::size_t first, std::size_t count) const { return {first, count, 0, columns()}; }
 
+  /// The next piece to stream after `done_values`, which is 0 or where the last piece ended: whole rows, or part of a
+  /// long one. It covers whole blocks, and is small enough to stay in a core's cache.
+  Rect piece_from(std::size_t done_values) const;
+
   /// The stored bytes. `rect` must cover whole blocks, and `out` must have exactly its size.
   void read(const Rect& rect, std::span<std::byte> out) const;
 

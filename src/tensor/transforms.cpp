@@ -13,12 +13,25 @@
 namespace slipway {
 namespace {
 
-void check_range(std::span<const float> values, const DTypeInfo& type) {
-  if (kernels::max_magnitude(values) < type.overflow) return;
-  for (const float value : values) {
-    if (std::isfinite(value) ? std::abs(value) >= type.overflow : type.block_values > 1) {
-      throw Error{Kind::bad_input, "holds the value {}, which {} cannot store", value, type.name};
-    }
+Error cannot_store(double value, const DTypeInfo& type) {
+  return Error{Kind::bad_input, "holds the value {:.9g}, which {} cannot store{}", value, type.name,
+               std::isfinite(value) ? "; choose a type with a wider range" : ""};
+}
+
+/// An infinity that was decoded from f64 may have been finite there.
+void check_f64_range(const Tensor& source, const Rect& rect, const DTypeInfo& type) {
+  std::vector<double> values(rect.values());
+  source.read(rect, std::as_writable_bytes(std::span{values}));
+  for (const double value : values) {
+    if (std::isfinite(value) && std::isinf(static_cast<float>(value))) throw cannot_store(value, type);
+  }
+}
+
+void settle_overflows(std::span<float> values, const DTypeInfo& type, Overflow overflow) {
+  for (float& value : values) {
+    if (std::isfinite(value) ? std::abs(value) < type.overflow : type.block_values == 1) continue;
+    if (overflow == Overflow::refuse || type.block_values > 1) throw cannot_store(value, type);
+    value = std::copysign(INFINITY, value);
   }
 }
 
@@ -75,20 +88,24 @@ Shape with_first_dimension(Shape shape, std::size_t size) {
 
 }  // namespace
 
-Tensor cast(Tensor source, DType dtype) {
+Tensor cast(Tensor source, DType dtype, Overflow overflow) {
   if (source.dtype() == dtype) return source;
   const DTypeInfo& type = info(dtype);
   if (type.encode == nullptr || info(source.dtype()).decode == nullptr) {
     throw Error{Kind::bad_input, "cannot convert {} values to {}", source.dtype(), dtype};
   }
   Shape shape = source.shape();
-  return {dtype, std::move(shape), [source = std::move(source), &type](const Rect& rect, std::span<std::byte> out) {
-            const auto buffer = std::make_unique_for_overwrite<float[]>(rect.values());
-            const std::span values{buffer.get(), rect.values()};
-            read_unaligned(source, rect, values);
-            check_range(values, type);
-            type.encode(values, out);
-          }};
+  auto reader = [source = std::move(source), &type, overflow](const Rect& rect, std::span<std::byte> out) {
+    const auto buffer = std::make_unique_for_overwrite<float[]>(rect.values());
+    const std::span values{buffer.get(), rect.values()};
+    read_unaligned(source, rect, values);
+    if (const float largest = kernels::max_magnitude(values); std::isnan(largest) || largest >= type.overflow) {
+      if (source.dtype() == DType::f64 && overflow == Overflow::refuse) check_f64_range(source, rect, type);
+      settle_overflows(values, type, overflow);
+    }
+    type.encode(values, out);
+  };
+  return {dtype, std::move(shape), std::move(reader)};
 }
 
 Tensor rounded(Tensor computed, DType dtype) {

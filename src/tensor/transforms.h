@@ -8,9 +8,12 @@
 /// Lazy views: nothing is read until the result is.
 namespace slipway {
 
-/// Rounds or quantizes to `dtype`. Reading throws bad_input at a finite value that `dtype` cannot hold, and at NaN or
-/// infinity if it is quantized.
-Tensor cast(Tensor source, DType dtype);
+/// What becomes of a finite value that a type cannot hold.
+enum class Overflow { refuse, to_infinity };
+
+/// Rounds as PyTorch does, which takes f64 through f32, or quantizes. Reading throws bad_input at an overflow that is
+/// refused, and at NaN or infinity if `dtype` is quantized.
+Tensor cast(Tensor source, DType dtype, Overflow overflow = Overflow::refuse);
 
 /// A cast that remembers `computed`, for Tensor::unrounded.
 Tensor rounded(Tensor computed, DType dtype);

@@ -6,15 +6,17 @@
 
 #include "base/error.h"
 #include "cli/command.h"
-#include "convert/source.h"
+#include "cli/source_flags.h"
 
 namespace slipway {
 namespace {
 
 struct ConvertFlags {
   std::string source;
+  SourceOptions source_options;
   std::string out;
   std::string target = "safetensors";
+  TargetFlags target_flags;
   ConvertOptions options;
   bool verify = false;
   std::optional<double> max_kl;
@@ -36,13 +38,12 @@ std::string describe(const Receipt& receipt, const ConvertFlags& flags) {
 
 int run(const ConvertFlags& flags) {
   if (flags.max_kl && !flags.verify) throw Error{Kind::bad_input, "--max-kl is the limit for --verify; give both"};
-  if (flags.verify && flags.options.dry_run)
-    throw Error{Kind::bad_input, "--dry-run writes nothing for --verify to check"};
   ConvertOptions options = flags.options;
-  options.target = parse_target(flags.target);
+  options.target = parse_target(flags.target, flags.target_flags);
   if (flags.verify) options.verify = VerifyOptions{.max_kl = flags.max_kl, .threads = options.threads};
+  check_options(flags.out, options);
 
-  const Receipt receipt = convert(open_checkpoint(flags.source), flags.out, options);
+  const Receipt receipt = convert(open_source(flags.source, flags.source_options), flags.out, options);
   if (flags.json) {
     print_json(receipt_json(receipt));
   } else {
@@ -57,10 +58,15 @@ void define_convert(Command& command) {
   auto& flags = command.state<ConvertFlags>();
   command.summary = "Write a model in another format or precision, with a receipt";
   command.example = "slipway convert HuggingFaceTB/SmolLM2-135M-Instruct smol.gguf --to gguf:q8_0 --verify";
-  command.add("SOURCE", &flags.source, "A model folder, a weights file or a Hub name");
+  command.add("SOURCE", &flags.source, "A model folder, a weights file, a training run, an adapter or a Hub name");
   command.add("OUT", &flags.out, "A folder, or a file name ending in .gguf");
-  command.add("--to TARGET", &flags.target, "gguf:f32, gguf:f16, gguf:bf16 or gguf:q8_0");
-  command.add("--verify", &flags.verify, "Keep the result only if its logits agree with the source's");
+  command.add("--to TARGET", &flags.target, "safetensors, gguf:f32, gguf:f16, gguf:bf16 or gguf:q8_0");
+  command.add("--dtype TYPE", &flags.target_flags.dtype, "For safetensors: cast floating tensors to f32, f16 or bf16");
+  command.add("--max-shard-size SIZE", &flags.target_flags.max_shard_size,
+              "For safetensors: a shard's limit (default: 5GB)");
+  command.add("--allow-nonfinite", &flags.target_flags.allow_nonfinite, "Write weights that are NaN or infinite");
+  add_source_flags(command, flags.source_options);
+  command.add("--verify", &flags.verify, "Keep the result only if it passes `slipway verify`");
   command.add("--max-kl X", &flags.max_kl, "The limit on mean KL divergence; by default, the one for the target");
   command.add("--dry-run", &flags.options.dry_run, "Check and describe the conversion, and write nothing");
   command.add("--force", &flags.options.force, "Replace the model at OUT; other files there stay");

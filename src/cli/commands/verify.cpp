@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "cli/command.h"
-#include "convert/source.h"
+#include "cli/source_flags.h"
 
 namespace slipway {
 namespace {
@@ -13,6 +13,7 @@ constexpr std::size_t max_tokens = 10'000'000;
 
 struct VerifyFlags {
   std::string source;
+  SourceOptions source_options;
   std::string artifact;
   std::optional<std::string> text;
   std::size_t tokens = default_verified_tokens;
@@ -25,7 +26,7 @@ int run(const VerifyFlags& flags) {
   options.text = flags.text;
   options.tokens = flags.tokens;
   check_options(options);
-  const Checkpoint source = open_checkpoint(flags.source);
+  const Checkpoint source = open_source(flags.source, flags.source_options);
   const Verification verification = verify(source, open_checkpoint(flags.artifact), options);
   if (flags.json) {
     print_json(verification_json(verification));
@@ -48,6 +49,7 @@ void define_verify(Command& command) {
   command.add("--text FILE", &flags.text, "A UTF-8 text to use in place of the built-in one");
   command.add("--tokens N", &flags.tokens, "How many tokens to compare, if the text has that many", 1, max_tokens);
   command.add("--max-kl X", &flags.options.max_kl, "The limit on mean KL divergence; by default, the artifact type's");
+  add_source_flags(command, flags.source_options);
   command.add_threads(flags.options.threads);
   command.add_json(flags.json);
   command.action = [&flags] { return run(flags); };

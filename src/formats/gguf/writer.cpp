@@ -10,6 +10,7 @@
 #include "formats/gguf/spec_keys.h"
 #include "formats/gguf/vocabulary_keys.h"
 #include "kernels/codecs.h"
+#include "tensor/finite.h"
 #include "tensor/transforms.h"
 #include "text/chat_template.h"
 
@@ -47,15 +48,21 @@ bool head_input_has_outliers(const Model& model) {
   return largest > outlier_ratio * std::abs(*median);
 }
 
+/// Whether the cast loses precision that f16 would keep.
+bool is_coarser_than_f16(DType from, DType to) {
+  if (to == DType::bf16) return from == DType::f16 || from == DType::f32 || from == DType::f64 || from == DType::q8_0;
+  return info(to).block_values > 1 && from != to;
+}
+
 GgufPlacement place(const Model& model, const ExpectedTensor& expected, const Tensor& tensor, DType wanted) {
   const Role role = expected.slots.front().role;
   if (tensor.shape().size() == 1 || role == Role::position_embedding) {
     return {expected.name, DType::f32, "norms, biases and position tables are kept in f32"};
   }
   const bool is_head = role == (model.spec.tied_head ? Role::token_embedding : Role::output_head);
-  const bool quantizing = info(wanted).block_values > 1 && tensor.dtype() != wanted;
-  if (is_head && quantizing && head_input_has_outliers(model)) {
-    return {expected.name, DType::f16, "the final norm has outliers, which a quantized head would turn into noise"};
+  if (is_head && is_coarser_than_f16(tensor.dtype(), wanted) && head_input_has_outliers(model)) {
+    return {expected.name, DType::f16,
+            fmt::format("the final norm has outliers, which a head in {} would turn into noise", wanted)};
   }
   if (tensor.columns() % info(wanted).block_values != 0) {
     return {expected.name, DType::f16,
@@ -64,41 +71,30 @@ GgufPlacement place(const Model& model, const ExpectedTensor& expected, const Te
   return {expected.name, wanted, "matrices get the target's type"};
 }
 
-/// As cast, but reading also throws at NaN and infinity.
-Tensor cast_finite(const Tensor& source, DType dtype) {
-  Tensor result = cast(source, dtype);
-  const bool quantizing = source.dtype() != dtype && info(dtype).block_values > 1;
-  if (quantizing) return result;  // which checks by itself
-  return {dtype, source.shape(), [result](const Rect& rect, std::span<std::byte> out) {
-            result.read(rect, out);
-            const auto buffer = std::make_unique_for_overwrite<float[]>(rect.values());
-            const std::span values{buffer.get(), rect.values()};
-            info(result.dtype()).decode(out, values);
-            if (const float largest = kernels::max_magnitude(values); !std::isfinite(largest)) {
-              throw Error{Kind::bad_input, "holds the value {}; the checkpoint is damaged or its training diverged",
-                          largest};
-            }
-          }};
+Tensor stored_as(const Tensor& source, DType dtype, bool allow_nonfinite) {
+  const Tensor result = cast(source, dtype);
+  const bool checked_by_cast = source.dtype() != dtype && info(dtype).block_values > 1;
+  return allow_nonfinite || checked_by_cast ? result : require_finite(result);
 }
 
 }  // namespace
 
-GgufPlan plan_gguf(const Checkpoint& checkpoint, const Model& model, DType dtype) {
+GgufPlan plan_gguf(const Checkpoint& checkpoint, const Model& model, const GgufOptions& options) {
   std::map<Slot, std::string_view> source_names;
   for (const TensorUse& use : model.uses) {
     if (use.slot) source_names[*use.slot] = use.name;
   }
 
-  GgufHeader header{describe(checkpoint, model.spec, dtype)};
+  GgufHeader header{describe(checkpoint, model.spec, options.dtype)};
   GgufPlan plan;
   const Model rotated = with_gguf_rotation(model);
   const Naming naming = gguf_naming(architecture_named(model.spec.architecture));
   for (const ExpectedTensor& expected : expected_tensors(model.spec, naming)) {
     const Tensor source = assemble(rotated, expected);
-    const GgufPlacement placement = place(model, expected, source, dtype);
+    const GgufPlacement placement = place(model, expected, source, options.dtype);
     for (const Slot& slot : expected.slots) plan.placements.emplace(slot, placement);
 
-    const Tensor stored = cast_finite(source, placement.dtype);
+    const Tensor stored = stored_as(source, placement.dtype, options.allow_nonfinite);
     const std::string label = fmt::format("{}: tensor {:?}", checkpoint.origin, source_names[expected.slots.front()]);
     header.tensors.push_back(
         {expected.name, ggml_type(stored.dtype()), stored.shape(), plan.file.size, stored.bytes()});
@@ -106,9 +102,7 @@ GgufPlan plan_gguf(const Checkpoint& checkpoint, const Model& model, DType dtype
     plan.file.size += round_up(stored.bytes(), gguf_default_alignment);
   }
 
-  plan.file.header = encode_gguf_header(header);
-  for (PlacedTensor& placed : plan.file.tensors) placed.offset += plan.file.header.size();
-  plan.file.size += plan.file.header.size();
+  plan.file.put_header_first(encode_gguf_header(header));
   return plan;
 }
 

@@ -20,8 +20,12 @@ struct GgufPlan {
   std::map<Slot, GgufPlacement> placements;
 };
 
+struct GgufOptions {
+  DType dtype;                   ///< Of the matrices: f32, f16, bf16 or q8_0.
+  bool allow_nonfinite = false;  ///< Otherwise writing the plan throws bad_input at NaN and infinity.
+};
+
 /// Lays out `model` for llama.cpp, with the tokenizer and chat template of the checkpoint that it was bound from.
-/// Matrices get `dtype`: f32, f16, bf16 or q8_0. Writing the plan throws bad_input at a value that is not finite.
-GgufPlan plan_gguf(const Checkpoint& checkpoint, const Model& model, DType dtype);
+GgufPlan plan_gguf(const Checkpoint& checkpoint, const Model& model, const GgufOptions& options);
 
 }  // namespace slipway

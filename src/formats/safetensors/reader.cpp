@@ -9,6 +9,7 @@
 
 #include "base/error_context.h"
 #include "formats/safetensors/layout.h"
+#include "formats/safetensors/types.h"
 #include "formats/signature.h"
 
 namespace slipway {
@@ -16,20 +17,13 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "weights are read and written as they lie in memory");
 
-constexpr std::uint64_t max_header_bytes = 100'000'000;
-
-constexpr std::pair<std::string_view, DType> dtype_names[] = {
-    {"F64", DType::f64},      {"F32", DType::f32},         {"F16", DType::f16},         {"BF16", DType::bf16},
-    {"I64", DType::i64},      {"I32", DType::i32},         {"I16", DType::i16},         {"I8", DType::i8},
-    {"U64", DType::u64},      {"U32", DType::u32},         {"U16", DType::u16},         {"U8", DType::u8},
-    {"BOOL", DType::boolean}, {"F8_E4M3", DType::f8_e4m3}, {"F8_E5M2", DType::f8_e5m2},
-};
+constexpr std::uint64_t max_header_bytes = max_safetensors_header_bytes;
 
 DType read_dtype(const Json& entry) {
   const auto field = entry.find("dtype");
   if (field == entry.end() || !field->is_string()) throw Error{Kind::bad_input, "'dtype' must be a string"};
   const auto& text = field->get_ref<const std::string&>();
-  for (const auto& [name, dtype] : dtype_names) {
+  for (const auto& [name, dtype] : safetensors_types) {
     if (text == name) return dtype;
   }
   throw Error{Kind::bad_input, "the dtype {:?} is not supported", text};
@@ -46,7 +40,13 @@ Shape read_numbers(const Json& entry, std::string_view key) {
 SafetensorsLayout::Entry read_entry(const std::string& name, const Json& entry) {
   const Shape offsets = read_numbers(entry, "data_offsets");
   if (offsets.size() != 2) throw Error{Kind::bad_input, "'data_offsets' must hold two numbers"};
-  return {name, read_dtype(entry), read_numbers(entry, "shape"), offsets[0], offsets[1]};
+  const DType dtype = read_dtype(entry);
+  Shape shape = read_numbers(entry, "shape");
+  if (dtype == DType::f4_x2) {
+    if (shape.empty() || shape.back() % 2 != 0) throw Error{Kind::bad_input, "F4 needs an even last dimension"};
+    shape.back() /= 2;
+  }
+  return {name, dtype, std::move(shape), offsets[0], offsets[1]};
 }
 
 SafetensorsLayout read_layout(const Json& header, std::uint64_t data_bytes) {

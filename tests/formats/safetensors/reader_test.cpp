@@ -22,7 +22,7 @@ std::string two_bytes(std::string_view data) {
 
 std::string contents(const std::vector<NamedTensor>& tensors) {
   std::string text;
-  for (const auto& [name, tensor] : tensors) {
+  for (const auto& [name, tensor, same_as] : tensors) {
     std::string bytes(tensor.bytes(), '\0');
     tensor.read(tensor.whole(), std::as_writable_bytes(std::span{bytes}));
     text += fmt::format("{}={};", name, bytes);

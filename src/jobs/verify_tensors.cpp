@@ -1,0 +1,85 @@
+#include "jobs/verify_tensors.h"
+
+#include <map>
+
+#include "base/error_context.h"
+#include "base/progress.h"
+#include "measure/tensor_comparison.h"
+#include "model/plain_tensors.h"
+#include "model/ties.h"
+#include "tensor/transforms.h"
+
+namespace slipway {
+namespace {
+
+using TensorsByName = std::map<std::string, NamedTensor>;
+
+TensorsByName by_name(const Checkpoint& checkpoint) {
+  TensorsByName tensors;
+  for (const NamedTensor& named : dequantized(checkpoint)) tensors.emplace(named.name, named);
+  return tensors;
+}
+
+/// Those of `full` that `other` neither stores nor would get back by a tie.
+std::vector<std::string> lacking(const Checkpoint& full, const Checkpoint& other, const TensorsByName& in_other) {
+  std::vector<std::string> names;
+  for (const NamedTensor& named : full.tensors) {
+    if (!in_other.contains(named.name)) names.push_back(named.name);
+  }
+  if (!names.empty() && config_tie(other) != false) {
+    const Ties ties = find_ties(full);
+    std::erase_if(names, [&](const std::string& name) { return ties.stored_under.contains(name); });
+  }
+  for (std::string& name : names) name = fmt::format("{:?}", name);
+  return names;
+}
+
+/// How they differ, or nothing.
+std::string difference(const NamedTensor& source, const Tensor& artifact, ThreadPool& pool) {
+  if (source.tensor.shape() != artifact.shape()) {
+    return fmt::format("has shape {}, not {}", format_shape(artifact.shape()), format_shape(source.tensor.shape()));
+  }
+  const DTypeInfo& type = info(artifact.dtype());
+  if (source.tensor.dtype() != type.dtype && !(type.floating && info(source.tensor.dtype()).floating)) {
+    return fmt::format("is {}, not {}", type.dtype, source.tensor.dtype());
+  }
+  Tensor expected = source.tensor;
+  if (type.encode != nullptr) expected = cast(expected.unrounded(), type.dtype, Overflow::to_infinity);
+  const TensorComparison found = compare_tensors(expected, artifact, pool);
+  if (found.equal()) return {};
+  return fmt::format("differs in {} of {} values, by up to {:.3g}", format_count(found.differing_values),
+                     format_count(artifact.values()), found.max_abs_diff);
+}
+
+}  // namespace
+
+TensorCheck check_tensors(const Checkpoint& source, const Checkpoint& artifact, ThreadPool& pool) {
+  const TensorsByName wanted = by_name(source);
+  const TensorsByName found = by_name(artifact);
+  if (const auto names = lacking(source, artifact, found); !names.empty()) {
+    return {.failure = fmt::format("the artifact lacks tensors of the source: {}", format_list(names))};
+  }
+  if (const auto names = lacking(artifact, source, wanted); !names.empty()) {
+    return {.failure = fmt::format("the artifact has tensors that the source lacks: {}", format_list(names))};
+  }
+
+  TensorCheck check;
+  std::vector<std::string> differences;
+  Progress progress{"comparing", wanted.size(), Progress::Unit::steps};
+  for (const auto& [name, named] : wanted) {
+    progress.advance();
+    const auto counterpart = found.find(name);
+    if (counterpart == found.end()) continue;
+    ++check.compared;
+    const std::string how =
+        within(fmt::format("tensor {:?}", name), [&] { return difference(named, counterpart->second.tensor, pool); });
+    if (!how.empty()) differences.push_back(fmt::format("{:?} {}", name, how));
+  }
+  if (!differences.empty()) {
+    check.failure = fmt::format("{} of {} tensors are not the source's; the first, {}",
+                                format_count(differences.size()), format_count(check.compared), differences.front());
+  }
+  return check;
+}
+
+}  // namespace slipway

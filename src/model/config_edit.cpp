@@ -1,0 +1,73 @@
+#include "model/config_edit.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <map>
+
+#include "base/json_text.h"
+
+namespace slipway {
+namespace {
+
+/// transformers 5 reads the first, and earlier versions the second.
+constexpr std::string_view dtype_keys[] = {"dtype", "torch_dtype"};
+
+std::string_view torch_name(DType dtype) {
+  static const std::map<DType, std::string_view> names{
+      {DType::f64, "float64"}, {DType::f32, "float32"}, {DType::f16, "float16"}, {DType::bf16, "bfloat16"}};
+  return names.at(dtype);
+}
+
+std::string config_text(const Checkpoint& checkpoint) {
+  const auto file = checkpoint.files.find("config.json");
+  return file == checkpoint.files.end() ? dump_json(*checkpoint.config, 2) + '\n' : read_all(*file->second);
+}
+
+void replace_config(Checkpoint& checkpoint, std::string text) {
+  SharedBytes& file = checkpoint.files["config.json"];
+  const std::string name = file ? file->name() : "config.json";
+  checkpoint.config = std::make_shared<Json>(parse_python_json(text, name));
+  file = bytes_in_memory(name, std::move(text));
+}
+
+/// A part's null stays: it means "as the whole".
+std::string with_dtype(std::string_view object, std::string_view quoted_name, bool is_part = false) {
+  std::string text;
+  const char* copied = object.data();
+  for (const JsonMember& member : json_members(object)) {
+    const std::string key = member.key();
+    const bool names_dtype = std::ranges::contains(dtype_keys, key) && (!is_part || member.value.starts_with('"'));
+    if (!names_dtype && !(key.ends_with("_config") && member.value.starts_with('{'))) continue;
+    text.append(copied, member.value.data());
+    text += names_dtype ? std::string{quoted_name} : with_dtype(member.value, quoted_name, true);
+    copied = std::to_address(member.value.end());
+  }
+  return text.append(copied, std::to_address(object.end()));
+}
+
+}  // namespace
+
+void set_config_flag(Checkpoint& checkpoint, std::string_view key, bool value) {
+  if (!checkpoint.config) return;
+  replace_config(checkpoint, with_json_member(config_text(checkpoint), key, value ? "true" : "false"));
+}
+
+void set_config_dtype(Checkpoint& checkpoint, DType dtype) {
+  if (!checkpoint.config) return;
+  const std::string name = dump_json(torch_name(dtype));
+  std::string text = with_dtype(config_text(checkpoint), name);
+  if (std::ranges::none_of(dtype_keys, [&](std::string_view key) { return checkpoint.config->contains(key); })) {
+    text = with_json_member(text, dtype_keys[0], name);
+  }
+  replace_config(checkpoint, std::move(text));
+}
+
+bool config_names_other_dtype(const Checkpoint& checkpoint, DType dtype) {
+  return checkpoint.config && std::ranges::any_of(dtype_keys, [&](std::string_view key) {
+           const auto named = checkpoint.config->find(key);
+           return named != checkpoint.config->end() && named->is_string() && *named != torch_name(dtype);
+         });
+}
+
+}  // namespace slipway

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "tensor/checkpoint.h"
+
+/// These change a checkpoint's config and its config.json together. The rest of the file's text stays as it is, and a
+/// checkpoint without a config stays without.
+namespace slipway {
+
+void set_config_flag(Checkpoint& checkpoint, std::string_view key, bool value);
+
+/// Makes `dtype` and `torch_dtype` say f64, f32, f16 or bf16 where they stand, also in the configs of a model's parts.
+/// A config with neither key gains `dtype`.
+void set_config_dtype(Checkpoint& checkpoint, DType dtype);
+
+/// Whether the config names a dtype, and it is not this one.
+bool config_names_other_dtype(const Checkpoint& checkpoint, DType dtype);
+
+}  // namespace slipway

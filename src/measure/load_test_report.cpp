@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/error.h"
 #include "measure/latency.h"
@@ -57,14 +58,18 @@ std::string describe(const LoadTestResult& result, std::string_view indent) {
                         *ratio(result.input_tokens, succeeded), *ratio(result.output_tokens, succeeded),
                         *ratio(result.output_tokens, result.seconds));
   }
-  std::string labels = fmt::format("{}percentile", indent);
-  std::string values = fmt::format("{}seconds   ", indent);
-  for (const int percent : reported_percentiles) {
-    const std::string value = fmt::format("  {:.3f}", percentile_of(latencies, percent));
-    labels += fmt::format("{:>{}}", percent, value.size());
-    values += value;
+  text += fmt::format("{}latency     mean {:.3f} s\n", indent, mean_of(latencies));
+  // Two tables, since one would wrap on a terminal of 80 columns.
+  for (const auto half : reported_percentiles | std::views::chunk(std::size(reported_percentiles) / 2)) {
+    std::string labels = fmt::format("{}percentile", indent);
+    std::string values = fmt::format("{}seconds   ", indent);
+    for (const int percent : half) {
+      labels += fmt::format("{:9}", percent);
+      values += fmt::format(" {:8.3f}", percentile_of(latencies, percent));
+    }
+    text += fmt::format("{}\n{}\n", labels, values);
   }
-  return text + fmt::format("{}latency     mean {:.3f} s\n{}\n{}\n", indent, mean_of(latencies), labels, values);
+  return text;
 }
 
 }  // namespace slipway

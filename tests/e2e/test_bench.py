@@ -88,6 +88,13 @@ def test_a_low_limit_on_open_files_is_not_blamed_on_the_server(tiny_llama):
     assert "ulimit -n" in hard.stderr
 
 
+def test_the_table_has_every_percentile_and_fits_a_terminal():
+    with plain_server(lambda _: COMPLETION) as server:
+        lines = slipway("bench", server.url, *SMALL).stdout.splitlines()
+    assert [int(word) for line in lines if line.startswith("percentile") for word in line.split()[1:]] == PERCENTS
+    assert max(map(len, lines)) <= 78  # ship indents it.
+
+
 def test_a_strict_server_that_only_chats():
     def complete(body):
         unknown = set(body) - {"model", "messages", "max_tokens"}

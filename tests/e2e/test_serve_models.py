@@ -81,14 +81,18 @@ def test_a_lone_q8_0_file_chats_like_its_source(smollm, tmp_path):
     lone = (tmp_path / "out/model.gguf").rename(tmp_path / "smol-q8.gguf")
     tokenizer = transformers.AutoTokenizer.from_pretrained(smollm)
     prompt = tokenizer.apply_chat_template(CHAT, add_generation_prompt=True)["input_ids"]
-    tokens, logprobs = reference_reply(smollm, prompt, 40)
+    # Only the answer itself: whether the reply goes on after it is close enough for rounding to decide.
+    tokens, logprobs = reference_reply(smollm, prompt, 7)
     with serving(lone) as server:
-        reply = server.client().chat.completions.create(model="any", messages=CHAT, temperature=0, logprobs=True)
+        create = server.client().chat.completions.create
+        reply = create(model="any", messages=CHAT, temperature=0, max_tokens=7, logprobs=True)
+        ended = create(model="any", messages=CHAT, logit_bias={str(tokenizer.eos_token_id): 100})
     (choice,) = reply.choices
-    assert (reply.model, choice.finish_reason, reply.usage.prompt_tokens) == ("smol-q8", "stop", len(prompt))
-    assert choice.message.content == tokenizer.decode(tokens, skip_special_tokens=True)
+    assert (reply.model, reply.usage.prompt_tokens) == ("smol-q8", len(prompt))
+    assert choice.message.content == tokenizer.decode(tokens) == "The capital of France is Paris."
     expected = logprobs.max(-1).values.tolist()
-    assert [entry.logprob for entry in choice.logprobs.content] == pytest.approx(expected, abs=0.15)
+    assert [entry.logprob for entry in choice.logprobs.content] == pytest.approx(expected, abs=0.1)
+    assert (ended.choices[0].finish_reason, ended.usage.completion_tokens) == ("stop", 1)
 
 
 def test_logprobs_are_the_models_own_whatever_the_sampling(server, tiny_llama):

@@ -46,11 +46,27 @@ std::string with_dtype(std::string_view object, std::string_view quoted_name, bo
   return text.append(copied, std::to_address(object.end()));
 }
 
+void set_member(Checkpoint& checkpoint, std::string_view key, std::string_view value) {
+  if (!checkpoint.config) return;
+  constexpr std::string_view part = "text_config";
+  const bool in_part = checkpoint.config->contains(part) && checkpoint.config->at(part).contains(key);
+  std::string text = config_text(checkpoint);
+  if (in_part) {
+    const std::vector<JsonMember> members = json_members(text);
+    const std::string_view object = std::ranges::find(members, part, &JsonMember::key)->value;
+    text = with_json_member(text, part, with_json_member(object, key, value));
+  }
+  replace_config(checkpoint, with_json_member(text, key, value));
+}
+
 }  // namespace
 
 void set_config_flag(Checkpoint& checkpoint, std::string_view key, bool value) {
-  if (!checkpoint.config) return;
-  replace_config(checkpoint, with_json_member(config_text(checkpoint), key, value ? "true" : "false"));
+  set_member(checkpoint, key, value ? "true" : "false");
+}
+
+void set_config_size(Checkpoint& checkpoint, std::string_view key, std::size_t value) {
+  set_member(checkpoint, key, std::to_string(value));
 }
 
 void set_config_dtype(Checkpoint& checkpoint, DType dtype) {

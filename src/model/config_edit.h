@@ -8,7 +8,9 @@
 /// checkpoint without a config stays without.
 namespace slipway {
 
+/// Both also set the key in a multimodal model's `text_config`, if it stands there.
 void set_config_flag(Checkpoint& checkpoint, std::string_view key, bool value);
+void set_config_size(Checkpoint& checkpoint, std::string_view key, std::size_t value);
 
 /// Makes `dtype` and `torch_dtype` say f64, f32, f16 or bf16 where they stand, also in the configs of a model's parts.
 /// A config with neither key gains `dtype`.

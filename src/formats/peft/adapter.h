@@ -54,10 +54,14 @@ struct Adapter {
   bool fan_in_fan_out = false;
   std::map<std::string, TensorUpdate> updates;  ///< By the name of the base's tensor.
   std::vector<ConsumedTensor> dropped;
-  SideFiles files;  ///< The tokenizer and chat templates saved with it.
+  SideFiles files;  ///< The tokenizer, chat templates and generation config saved with it.
   std::vector<std::string> inert_globals;
   std::vector<std::filesystem::path> inputs;
 };
+
+/// The kinds of side file that an adapter brings along, by their names within a model's folder.
+bool is_tokenizer_file(std::string_view name);
+bool is_template_file(std::string_view name);
 
 /// Whether `path` is a folder with an adapter's config, or one of the files of such an adapter. A folder that also
 /// holds a whole model counts, so look for that first.

@@ -2,84 +2,135 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "base/error_context.h"
-#include "convert/source.h"
+#include "convert/run_survey.h"
+#include "convert/source_side_files.h"
 #include "formats/gguf/header.h"
-#include "formats/gguf/reader.h"
-#include "formats/signature.h"
+#include "formats/peft/adapter.h"
 #include "model/model.h"
+#include "model/plain_tensors.h"
+#include "model/ties.h"
 
 namespace slipway {
 namespace {
 
-std::uint64_t count_values(const Shape& shape) { return checked_bytes(DType::u8, shape); }
+/// Tables that a model computes from its config, by the last part of their names.
+constexpr std::string_view computed_tables[] = {"inv_freq",     "original_inv_freq", "cos_cached",     "sin_cached",
+                                                "position_ids", "token_type_ids",    "embed_positions"};
 
-Inspection list_gguf(const ByteSource& file) {
-  GgufHeader header = read_gguf_header(file);
-  Inspection inspection{
-      "gguf", within(file.name(), [&] { return take<std::string>(header.metadata, "general.architecture"); })};
-  for (const GgufTensor& tensor : header.tensors) {
-    inspection.tensors.push_back({tensor.name, std::string{tensor.type.name}, tensor.shape, tensor.bytes});
-  }
-  return inspection;
+bool is_parameter(const NamedTensor& named) {
+  const std::string_view last = std::string_view{named.name}.substr(named.name.rfind('.') + 1);
+  return named.same_as.empty() && !is_mask(named) && !std::ranges::contains(computed_tables, last);
 }
 
-Inspection list_checkpoint(const Checkpoint& checkpoint) {
-  Inspection inspection{checkpoint.format};
-  if (checkpoint.config) {
-    const auto type = checkpoint.config->find("model_type");
-    if (type != checkpoint.config->end() && type->is_string()) inspection.architecture = type->get<std::string>();
-  }
-  for (const auto& [name, tensor, same_as] : checkpoint.tensors) {
-    inspection.tensors.push_back({name, std::string{info(tensor.dtype()).name}, tensor.shape(), tensor.bytes()});
-  }
-  return inspection;
+std::optional<std::string> text_in(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  return found != object.end() && found->is_string() ? std::optional{found->get<std::string>()} : std::nullopt;
 }
 
-/// Adds the totals, and the spec of the checkpoint that `open` gives or else the reason that there is none.
-Inspection completed(Inspection inspection, const auto& open) {
-  for (const StoredTensor& tensor : inspection.tensors) {
-    inspection.parameters += count_values(tensor.shape);
-    inspection.bytes += tensor.bytes;
-  }
+void add_spec(ModelInspection& model, const auto& open) {
   try {
-    const Checkpoint checkpoint = open();
-    const Model model = bind_model(checkpoint);
-    inspection.spec = model.spec;
-    for (std::size_t i = 0; i < model.uses.size(); ++i) {
-      if (!model.uses[i].slot) inspection.parameters -= checkpoint.tensors[i].tensor.values();
-    }
+    model.spec = bind_model(open()).spec;
   } catch (const Error& error) {
     if (error.kind() != Kind::bad_input) throw;
-    inspection.why_unsupported = error.what();
+    model.why_unsupported = error.what();
   }
-  return inspection;
+}
+
+/// `readable` follows the model's tensors, and has nothing for those of a type that cannot be decoded.
+void add_stats(ModelInspection& model, std::span<const std::optional<Tensor>> readable, std::size_t threads) {
+  std::vector<Tensor> tensors;
+  for (const std::optional<Tensor>& tensor : readable) {
+    if (tensor) tensors.push_back(*tensor);
+  }
+  const std::vector<ValueStats> stats = scan_values(tensors, threads);
+  for (std::size_t i = 0, next = 0; i < readable.size(); ++i) {
+    if (readable[i]) model.tensors[i].stats = stats[next++];
+  }
+  model.scanned = true;
+}
+
+std::vector<std::optional<Tensor>> list_gguf(ModelInspection& model, const StoredWeights& weights) {
+  const SharedBytes file = weights.folder->open(weights.file);
+  GgufHeader header = read_gguf_header(*file);
+  model.format = "gguf";
+  model.architecture = within(file->name(), [&] { return take<std::string>(header.metadata, "general.architecture"); });
+  std::vector<std::optional<Tensor>> readable;
+  for (const GgufTensor& tensor : header.tensors) {
+    model.tensors.push_back({tensor.name, std::string{tensor.type.name}, tensor.shape, tensor.bytes});
+    if (!tensor.name.starts_with("rope_")) model.parameters += checked_bytes(DType::u8, tensor.shape);
+    readable.push_back(dtype_named(tensor.type.name).transform([&](DType dtype) {
+      return stored_tensor(file, header.data_start + tensor.offset, dtype, tensor.shape);
+    }));
+  }
+  add_spec(model, [&] { return read_weights(weights); });
+  return readable;
+}
+
+void describe_adapter(ModelInspection& model, const SourceFolder& folder) {
+  const std::string name{adapter_config_name};
+  folder.fetch({&name, 1});
+  const SharedBytes config = folder.open(name);
+  model.format = "peft";
+  model.base_model = text_in(parse_python_json(read_all(*config), config->name()), "base_model_name_or_path");
+  model.why_unsupported = "an adapter runs only when merged into its base model";
+}
+
+std::vector<std::optional<Tensor>> list_checkpoint(ModelInspection& model, const StoredWeights& weights) {
+  Checkpoint checkpoint = read_weights(weights);
+  checkpoint.origin = model.path;
+  add_side_files(checkpoint, weights.folder, SideFileChoice::config);
+  model.format = checkpoint.format;
+  model.inert_globals = checkpoint.inert_globals;
+  if (checkpoint.config) model.architecture = text_in(*checkpoint.config, "model_type");
+
+  const Ties ties = find_ties(checkpoint, TieEvidence::headers);
+  const auto is_tied = [&](const std::string& name) { return ties.stored_under.contains(name); };
+  std::vector<std::optional<Tensor>> readable;
+  for (NamedTensor named : checkpoint.tensors) {
+    const Tensor& tensor = named.tensor;
+    model.tensors.push_back({named.name, std::string{info(tensor.dtype()).name}, tensor.shape(), tensor.bytes()});
+    readable.emplace_back(tensor);
+    // A head that is stored before its embedding must not leave both uncounted.
+    if (const auto tie = ties.stored_under.find(named.same_as); tie != ties.stored_under.end()) {
+      if (tie->second == named.name) named.same_as.clear();
+    }
+    if (is_parameter(named) && !is_tied(named.name)) model.parameters += tensor.values();
+  }
+  if (weights.is_adapter()) {
+    describe_adapter(model, *weights.folder);
+  } else {
+    // Binding would read a tied head's values.
+    std::erase_if(checkpoint.tensors, [&](const NamedTensor& named) { return is_tied(named.name); });
+    add_spec(model, [&] { return checkpoint; });
+  }
+  return readable;
+}
+
+ModelInspection inspect_model(const SourcePlace& place, const InspectOptions& options) {
+  const StoredWeights weights = find_weights(place, options.choice.master_weights);
+  if (options.stats) weights.folder->fetch(weights.files());
+  ModelInspection model{.path = place.address()};
+  const auto readable = weights.is_gguf() ? list_gguf(model, weights) : list_checkpoint(model, weights);
+  for (const StoredTensor& tensor : model.tensors) model.bytes += tensor.bytes;
+  if (const auto stale = stale_shards_problem(weights)) model.problems.push_back(*stale);
+  if (options.stats) add_stats(model, readable, options.threads);
+  return model;
 }
 
 }  // namespace
 
-Inspection inspect(const std::string& source) {
-  const std::filesystem::path path = locate_source(source, Fetch::model);
-  const SharedBytes weights = open_file(find_weights(path));
-  if (read_signature(*weights) == Signature::gguf) {
-    return completed(list_gguf(*weights), [&] { return read_gguf(weights); });
+Inspection inspect(const std::string& source, const InspectOptions& options) {
+  const SourcePlace place = find_source(source);
+  Inspection inspection;
+  if (!options.choice.step) inspection.checkpoints = list_run(place);
+  const bool asks_for_a_model = options.stats || options.choice.master_weights;
+  if (inspection.checkpoints.empty() || asks_for_a_model || holds_weights(*place.folder)) {
+    inspection.model = inspect_model(choose_checkpoint(place, options.choice), options);
   }
-  Checkpoint checkpoint = open_checkpoint(path);
-  return completed(list_checkpoint(checkpoint), [&] { return checkpoint; });
-}
-
-Json inspection_json(const Inspection& inspection) {
-  Json tensors = Json::array();
-  for (const StoredTensor& tensor : inspection.tensors) {
-    tensors.push_back({{"name", tensor.name}, {"dtype", tensor.dtype}, {"shape", tensor.shape}});
-  }
-  return {{"format", inspection.format},
-          {"architecture", inspection.architecture ? Json(*inspection.architecture) : Json{}},
-          {"parameters", inspection.parameters},
-          {"bytes", inspection.bytes},
-          {"supported", inspection.spec.has_value()},
-          {"why_unsupported", inspection.spec ? Json{} : Json(inspection.why_unsupported)},
-          {"tensors", std::move(tensors)}};
+  return inspection;
 }
 
 }  // namespace slipway

@@ -1,14 +1,18 @@
 #include "convert/source.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
+#include <utility>
 
-#include "base/error.h"
-#include "base/folder.h"
+#include "base/error_context.h"
+#include "base/progress.h"
+#include "base/quoting.h"
+#include "convert/average.h"
+#include "convert/lora.h"
+#include "convert/run.h"
+#include "convert/source_side_files.h"
+#include "convert/source_weights.h"
 #include "formats/gguf/reader.h"
-#include "formats/safetensors/reader.h"
-#include "formats/signature.h"
+#include "store/hub.h"
 #include "store/model_files.h"
 
 namespace slipway {
@@ -16,93 +20,134 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Error pickles_unsupported(const fs::path& path) {
-  return Error{Kind::bad_input,
-               "{}: PyTorch pickles are not supported; save the model as safetensors, as transformers' save_pretrained "
-               "does",
-               path};
+/// What ZeRO-3 leaves in place of each weight, unless it is told to gather them when it saves.
+void refuse_placeholders(const Checkpoint& checkpoint, const StoredWeights& weights) {
+  if (weights.is_zero() || !has_zero_folder(*weights.folder)) return;
+  for (const NamedTensor& named : checkpoint.tensors) {
+    if (named.tensor.shape() != Shape{0} || !named.name.ends_with(".weight")) continue;
+    throw Error{Kind::bad_input, "{}: tensor {:?} is empty, as ZeRO-3 leaves it; give its folder with --master-weights",
+                weights.folder->address(weights.file), named.name};
+  }
 }
 
-bool holds(std::span<const std::string> names, std::string_view ending) {
-  return std::ranges::any_of(names, [&](const std::string& name) { return name.ends_with(ending); });
+Checkpoint open_weights(const SourcePlace& place, const StoredWeights& weights) {
+  const SourceFolder& folder = *weights.folder;
+  Checkpoint beside;
+  require_files(weights);
+  if (!weights.is_gguf()) add_side_files(beside, weights.folder, SideFileChoice::all);
+  const std::vector<std::string> names = weights.files();
+  folder.fetch(names);
+  folder.remember();
+
+  Checkpoint checkpoint = read_weights(weights);
+  refuse_placeholders(checkpoint, weights);
+  if (!weights.is_gguf()) {
+    checkpoint.origin = place.address();
+    checkpoint.config = beside.config;
+    checkpoint.files = beside.files;
+  }
+  checkpoint.inputs = beside.inputs;
+  if (place.file.empty()) checkpoint.inputs.push_back(place.folder->local_path());
+  for (const std::string& name : names) checkpoint.inputs.push_back(folder.local_path() / name);
+  return checkpoint;
 }
 
-/// Leaves out hidden files, such as the "._model.safetensors" that macOS adds to archives.
-std::vector<std::string> visible_files(const fs::path& folder) {
-  std::vector<std::string> names = list_folder(folder);
-  std::erase_if(names, [&](const std::string& name) { return name.starts_with('.') || is_folder(folder / name); });
-  return names;
+Adapter open_adapter(const SourcePlace& place) {
+  const SourceFolder& folder = *place.folder;
+  if (!folder.is_local()) {
+    std::vector<std::string> names = side_file_names(folder);
+    names.emplace_back(adapter_config_name);
+    folder.fetch(folder.available(names));
+    const auto* weights = std::ranges::find_first_of(adapter_weights_names, folder.files());
+    if (weights != std::end(adapter_weights_names)) folder.fetch(std::vector{std::string{*weights}});
+    folder.remember();
+  }
+  return read_adapter(place.file.empty() ? folder.local_path() : folder.local_path() / place.file);
 }
 
-Checkpoint read_side_files(const fs::path& origin, const fs::path& folder) {
-  Checkpoint checkpoint{.origin = origin, .format = "safetensors"};
-  std::vector<std::string> names = visible_files(folder);
-  if (const fs::path templates = "additional_chat_templates"; is_folder(folder / templates)) {
-    for (const std::string& name : visible_files(folder / templates)) names.push_back(templates / name);
+/// Training records the base as it was typed, so a relative path may start at the working folder, the adapter or its
+/// run.
+std::string base_source(const Adapter& adapter, const SourceFolder& folder) {
+  if (adapter.base_model.empty()) throw Error{Kind::bad_input, "it has no 'base_model_name_or_path'"};
+  std::vector<fs::path> starts{"", folder.local_path()};
+  if (step_of(folder.name())) starts.push_back(folder.local_path() / "..");
+  for (const fs::path& start : starts) {
+    std::error_code ignored;
+    if (fs::exists(start / adapter.base_model, ignored)) return start / adapter.base_model;
   }
-  for (const std::string& name : names) {
-    if (!is_side_file(name)) continue;
-    const SharedBytes file = open_file(folder / name);
-    require_content(*file);
-    checkpoint.files.emplace(name, file);
+  const bool pinned = !adapter.base_revision.empty() && parse_hub_location(adapter.base_model);
+  return pinned ? adapter.base_model + '@' + adapter.base_revision : adapter.base_model;
+}
+
+SourcePlace find_base(const Adapter& adapter, const SourcePlace& place) {
+  try {
+    SourcePlace base = choose_checkpoint(find_source(base_source(adapter, *place.folder)), {});
+    if (find_weights(base, false).is_adapter()) throw Error{Kind::bad_input, "{} is an adapter too", base.address()};
+    log_info("The base model of {} is {}", place.address(), one_line(base.address()));
+    return base;
+  } catch (const Error& error) {
+    if (error.kind() == Kind::interrupted) throw;
+    throw Error{error.kind(), "{}: cannot open the adapter's base model: {}; give the base as SOURCE, with --lora {}",
+                place.address(), one_line(error.what(), 1000), shell_quoted(place.address())};
   }
-  if (const auto found = checkpoint.files.find("config.json"); found != checkpoint.files.end()) {
-    const ByteSource& file = *found->second;
-    checkpoint.config = std::make_shared<Json>(parse_json(read_all(file), file.name()));
-    if (!checkpoint.config->is_object()) throw Error{Kind::bad_input, "{}: must hold a JSON object", file.name()};
+}
+
+Checkpoint open_model(const SourcePlace& place, bool master_weights) {
+  const StoredWeights weights = find_weights(place, master_weights);
+  if (!weights.is_adapter()) {
+    const bool passed_over = place.file.empty() && std::ranges::contains(weights.folder->files(), adapter_config_name);
+    if (passed_over) log_info("{} also holds an adapter, which only --lora merges", place.address());
+    return open_weights(place, weights);
   }
+  const Adapter adapter = open_adapter(place);
+  const SourcePlace base = find_base(adapter, place);
+  return merge_lora(open_weights(base, find_weights(base, false)), adapter);
+}
+
+/// A folder need not hold weights to give a tokenizer.
+Checkpoint open_side_files(const SourcePlace& place) {
+  const std::vector<std::string>& names = place.folder->files();
+  const auto holds = [&](std::string_view ending) {
+    return std::ranges::any_of(names, [&](const std::string& name) { return name.ends_with(ending); });
+  };
+  const bool has_tokenizer = holds("tokenizer.json");
+  if (!place.file.empty() || (holds(".gguf") && !has_tokenizer)) {
+    const StoredWeights weights = find_weights(place, false);
+    if (weights.is_gguf()) return read_gguf_side_files(weights.folder->open(weights.file));
+  }
+  if (!has_tokenizer && holds(adapter_config_name) && find_weights(place, false).is_adapter()) {
+    return open_side_files(find_base(open_adapter(place), place));
+  }
+  Checkpoint checkpoint{.origin = place.address()};
+  add_side_files(checkpoint, place.folder, SideFileChoice::all);
+  place.folder->remember();
   return checkpoint;
 }
 
 }  // namespace
 
-fs::path locate_source(const std::string& source, Fetch what) {
-  std::error_code failure;
-  if (fs::exists(source, failure)) return source;
-  if (failure) throw file_error(failure.value(), "open", source);
-  if (const auto location = parse_hub_location(source)) return fetch_from_hub(*location, what);
-  throw Error{Kind::not_found, "{}: no such file or folder, and not a Hub name like org/name", source};
-}
+Checkpoint open_source(const std::string& source, const SourceOptions& options) {
+  const SourcePlace place = find_source(source);
+  const std::optional<SourcePlace> lora = options.lora.transform(find_source);
+  StepChoice model_choice{options.step, options.master_weights};
+  StepChoice lora_choice;
+  if (lora && is_run(*lora) && !is_run(place)) std::swap(model_choice.step, lora_choice.step);
 
-fs::path find_weights(const fs::path& path) {
-  if (!is_folder(path)) return path;
-  const std::vector<std::string> names = visible_files(path);
-  const bool readable = holds(names, ".safetensors") || holds(names, ".gguf");
-  for (const std::string_view pickle : {".bin", ".pt", ".pth", ".ckpt"}) {
-    if (!readable && holds(names, pickle)) throw pickles_unsupported(path);
-  }
-  return path / choose_weights(names, path.native());
+  // Mistakes in any of the names come to light before a model is downloaded.
+  std::vector<SourcePlace> places{choose_checkpoint(place, model_choice)};
+  for (const std::string& other : options.average) places.push_back(choose_checkpoint(find_source(other), {}));
+  std::optional<Adapter> adapter;
+  if (lora) adapter = open_adapter(choose_checkpoint(*lora, lora_choice));
+
+  std::vector<Checkpoint> models;
+  models.reserve(places.size());
+  for (const SourcePlace& chosen : places) models.push_back(open_model(chosen, options.master_weights));
+  Checkpoint model = models.size() == 1 ? std::move(models.front()) : average(std::move(models));
+  return adapter ? merge_lora(std::move(model), *adapter) : model;
 }
 
 Checkpoint open_checkpoint(const std::string& source, Fetch what) {
-  const fs::path path = locate_source(source, what);
-  if (what == Fetch::side_files && is_folder(path)) {
-    const std::vector<std::string> names = visible_files(path);
-    if (holds(names, ".safetensors") || !holds(names, ".gguf")) return read_side_files(path, path);
-  }
-  const fs::path weights = find_weights(path);
-  const SharedBytes file = open_file(weights);
-  const Signature signature = read_signature(*file);
-  if (signature == Signature::pickle || weights.native().ends_with(".bin.index.json"))
-    throw pickles_unsupported(weights);
-  if (signature == Signature::gguf || weights.extension() == ".gguf") {
-    return what == Fetch::model ? read_gguf(file) : read_gguf_side_files(file);
-  }
-
-  Checkpoint checkpoint = read_side_files(path, weights.parent_path());
-  if (what == Fetch::model) {
-    checkpoint.tensors = weights.extension() == ".json" ? read_safetensors_index(weights) : read_safetensors(file);
-  }
-  return checkpoint;
-}
-
-Checkpoint open_source(const std::string& source, const SourceOptions& options) {
-  if (options.step || options.master_weights || options.lora || !options.average.empty()) {
-    throw Error{Kind::bad_input, "--step, --master-weights, --lora and --average are not supported yet"};
-  }
-  Checkpoint checkpoint = open_checkpoint(source);
-  checkpoint.inputs = {locate_source(source, Fetch::model)};
-  return checkpoint;
+  return what == Fetch::model ? open_source(source, {}) : open_side_files(find_source(source));
 }
 
 }  // namespace slipway

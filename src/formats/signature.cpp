@@ -19,6 +19,7 @@ Signature read_signature(const ByteSource& file) {
   require_content(file);
   const std::string start = first_bytes(file);
   if (start.starts_with("GGUF")) return Signature::gguf;
+  if (start.size() > 9 && start[7] == '\0' && start[8] == '{' && start[9] == '"') return Signature::safetensors;
   const bool zip = start.starts_with("PK\x03\x04");
   const bool legacy_torch = start.starts_with("\x80\x02\x8A\x0A");
   return zip || legacy_torch ? Signature::pickle : Signature::other;

@@ -4,7 +4,7 @@
 
 namespace slipway {
 
-enum class Signature { gguf, pickle, other };
+enum class Signature { gguf, pickle, safetensors, other };
 
 /// What a file's first bytes say that it is. Throws as require_content does.
 Signature read_signature(const ByteSource& file);

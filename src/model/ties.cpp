@@ -51,6 +51,10 @@ bool said_to_be_one(const NamedTensor& first, const NamedTensor& second) {
          (!first.same_as.empty() && first.same_as == second.same_as);
 }
 
+bool are_copies(const Tensor& first, const Tensor& second, TieEvidence evidence) {
+  return evidence == TieEvidence::headers ? first.shape() == second.shape() : same_values(first, second);
+}
+
 /// Such as the head of a draft or multi-token layer, which no class ties.
 bool is_in_a_layer(std::string_view name) {
   const auto starts_number = [](char before, char letter) { return before == '.' && letter >= '0' && letter <= '9'; };
@@ -68,7 +72,7 @@ std::optional<bool> config_tie(const Checkpoint& checkpoint) {
          std::ranges::contains(tied_by_default, family->get_ref<const std::string&>());
 }
 
-Ties find_ties(const Checkpoint& checkpoint) {
+Ties find_ties(const Checkpoint& checkpoint, TieEvidence evidence) {
   const std::optional<bool> tied = config_tie(checkpoint);
   if (tied == false) return {};
   Ties ties;
@@ -82,7 +86,7 @@ Ties find_ties(const Checkpoint& checkpoint) {
     for (const NamedTensor* alias : named_like(checkpoint, rule.aliases)) {
       if (is_in_a_layer(alias->name) || std::ranges::contains(decided, alias)) continue;
       decided.push_back(alias);
-      if (said_to_be_one(*alias, original) || (tied && same_values(alias->tensor, original.tensor))) {
+      if (said_to_be_one(*alias, original) || (tied && are_copies(alias->tensor, original.tensor, evidence))) {
         ties.stored_under[alias->name] = original.name;
       } else if (tied && alias->tensor.shape() == original.tensor.shape()) {
         // In an encoder-decoder model the flag also decides how the output is scaled, so it has to stay.

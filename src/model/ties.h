@@ -19,9 +19,14 @@ struct Ties {
   bool contradicted = false;
 };
 
+enum class TieEvidence {
+  values,
+  headers,  ///< Takes the config's word for tensors of one shape, and reads neither.
+};
+
 /// Works for any architecture, by the names that transformers' models give to heads and embeddings. Reads a head and
 /// its embedding only if the config ties them and the source does not say that they are one. Without a config, only
 /// the source's word counts.
-Ties find_ties(const Checkpoint& checkpoint);
+Ties find_ties(const Checkpoint& checkpoint, TieEvidence evidence = TieEvidence::values);
 
 }  // namespace slipway

@@ -22,18 +22,9 @@ struct HubLocation {
 /// The first form is marked as tried_as_path, since a local path wins over it.
 std::optional<HubLocation> parse_hub_location(std::string_view text);
 
-enum class Fetch {
-  side_files,  ///< Config, tokenizer, chat template, card, licence and custom code.
-  model,       ///< Those and the weights.
-};
-
-/// Brings the files into the standard Hub cache, unless they are there, and returns their folder in the snapshot.
-/// Where the location names a weights file, or the model is a GGUF file, it returns that file.
-std::filesystem::path fetch_from_hub(const HubLocation& location, Fetch what);
-
 /// Shell-style patterns, in which `*` also matches `/`.
 struct FileFilter {
-  std::vector<std::string> include;  ///< If there is none: the files of Fetch::model.
+  std::vector<std::string> include;  ///< If there is none: the side files and one set of weights.
   std::vector<std::string> exclude;
 };
 
@@ -42,7 +33,7 @@ struct PulledFiles {
   std::vector<std::string> names;  ///< Relative to it.
 };
 
-/// As fetch_from_hub, for any choice of files.
+/// Brings the files into the standard Hub cache, unless they are there.
 PulledFiles pull_from_hub(const HubLocation& location, const FileFilter& filter);
 
 }  // namespace slipway

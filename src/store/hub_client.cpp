@@ -111,10 +111,10 @@ HubClient::Answer HubClient::ask_about(const std::string& commit, const std::str
   return {.file = file};
 }
 
-ClientResult HubClient::read(const std::string& commit, const std::string& path, std::uint64_t offset,
-                             const BodySink& sink) {
+ClientResult HubClient::read(const std::string& commit, const std::string& path, Range range, const BodySink& sink) {
   ClientRequest request{.url = file_url(commit, path), .silence_timeout_s = settings_.download_timeout_s};
-  if (offset > 0) request.headers["Range"] = fmt::format("bytes={}-", offset);
+  const std::string last = range.size ? std::to_string(range.offset + *range.size - 1) : "";
+  if (range.offset > 0 || range.size) request.headers["Range"] = fmt::format("bytes={}-{}", range.offset, last);
   return follow(request, sink);
 }
 

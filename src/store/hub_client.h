@@ -45,8 +45,12 @@ class HubClient {
   };
   Answer ask_about(const std::string& commit, const std::string& path);
 
-  /// One attempt at a file's bytes from `offset` on. Each attempt starts at the Hub, since redirects' addresses expire.
-  ClientResult read(const std::string& commit, const std::string& path, std::uint64_t offset, const BodySink& sink);
+  struct Range {
+    std::uint64_t offset = 0;
+    std::optional<std::uint64_t> size;  ///< Nothing for the rest of the file. Never 0.
+  };
+  /// One attempt at a file's bytes. Each attempt starts at the Hub, since redirects' addresses expire.
+  ClientResult read(const std::string& commit, const std::string& path, Range range, const BodySink& sink);
 
   /// Says why a request for `subject` failed and what to do.
   Error explain(const ClientResult& result, std::string_view subject) const;

@@ -105,7 +105,7 @@ class Download {
     bool started = false;
     const std::uint64_t offset = partial_.size();
     ClientResult result =
-        client_.read(commit_, path_, offset, [&](const ClientResponse& response, std::string_view piece) {
+        client_.read(commit_, path_, {offset}, [&](const ClientResponse& response, std::string_view piece) {
           if (!std::exchange(started, true)) begin(response);
           if (expected_.size && partial_.size() + piece.size() > *expected_.size) {
             discard(fmt::format("more than its {} bytes", *expected_.size));

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "store/model_files.h"
+#include "formats/shard_index.h"
 
 namespace slipway {
 namespace {

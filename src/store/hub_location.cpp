@@ -2,8 +2,8 @@
 #include <cctype>
 
 #include "base/format.h"
+#include "formats/shard_index.h"
 #include "store/hub.h"
-#include "store/model_files.h"
 
 namespace slipway {
 namespace {

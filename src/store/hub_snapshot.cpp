@@ -54,8 +54,8 @@ std::vector<std::string> HubSnapshot::names_under(const std::string& prefix) {
     for (const std::string& name : usual_model_files()) has(prefix + name);
   }
   std::vector<std::string> names;
-  for (const auto& [path, file] : files_) {
-    if (path.starts_with(prefix)) names.push_back(path.substr(prefix.size()));
+  for (auto file = files_.lower_bound(prefix); file != files_.end() && file->first.starts_with(prefix); ++file) {
+    names.push_back(file->first.substr(prefix.size()));
   }
   return names;
 }
@@ -80,14 +80,29 @@ bool HubSnapshot::is_available(const std::string& path) {
   return answer.file.has_value();
 }
 
+std::optional<std::uint64_t> HubSnapshot::size(const std::string& path) {
+  if (!has(path)) return std::nullopt;
+  if (files_.at(path).size) return files_.at(path).size;
+  if (is_cached(path)) return file_size(folder() / path);
+  return is_available(path) ? files_.at(path).size : std::nullopt;
+}
+
+SharedBytes HubSnapshot::open(const std::string& path, std::string name) {
+  require_available(path);
+  const HubFile& file = files_.at(path);
+  // Ranges need the size, and a blob that another commit brought only needs its link.
+  if (!is_cached(path) && (!file.size || is_whole(cache_.blob(file.etag), file))) fetch({&path, 1});
+  if (is_cached(path)) return open_file(folder() / path);
+  if (!ranges_) ranges_ = std::make_shared<HubRanges>(settings_, location_, commit_);
+  return ranges_->open(path, *file.size, std::move(name));
+}
+
 void HubSnapshot::fetch(std::span<const std::string> paths) {
   std::vector<std::string> needed;
   std::uint64_t total_bytes = 0;
   std::uint64_t present_bytes = 0;
   for (const std::string& path : paths) {
-    if (!is_available(path)) {
-      throw offline_ ? offline_->within(path) : Error{Kind::not_found, "the repository lacks {}", path};
-    }
+    require_available(path);
     if (is_cached(path)) continue;
     needed.push_back(path);
     const HubFile& file = files_.at(path);
@@ -115,6 +130,11 @@ void HubSnapshot::fetch(std::span<const std::string> paths) {
 }
 
 bool HubSnapshot::is_cached(const std::string& path) const { return is_whole(folder() / path, files_.at(path)); }
+
+void HubSnapshot::require_available(const std::string& path) {
+  if (is_available(path)) return;
+  throw offline_ ? offline_->within(path) : Error{Kind::not_found, "the repository lacks {}", path};
+}
 
 void HubSnapshot::require_space(std::uint64_t bytes) const {
   std::error_code unknown;

@@ -8,6 +8,7 @@
 
 #include "store/hub_cache.h"
 #include "store/hub_client.h"
+#include "store/hub_ranges.h"
 
 namespace slipway {
 
@@ -28,6 +29,15 @@ class HubSnapshot {
   /// Whether fetch() can bring it: offline, only what the cache has, and from a mirror, only what that has.
   bool is_available(const std::string& path);
 
+  /// What is known so far of a file that the repository has.
+  const HubFile& file(const std::string& path) const { return files_.at(path); }
+
+  /// Nothing if the file is missing, or the server does not say.
+  std::optional<std::uint64_t> size(const std::string& path);
+
+  /// From the cache if it is there, and otherwise by ranges, under `name`.
+  SharedBytes open(const std::string& path, std::string name);
+
   /// Several at a time. Throws unless all of them are then in folder().
   void fetch(std::span<const std::string> paths);
 
@@ -40,12 +50,14 @@ class HubSnapshot {
  private:
   void resolve(bool cached);
   bool is_cached(const std::string& path) const;
+  void require_available(const std::string& path);
   void require_space(std::uint64_t bytes) const;
 
   HubSettings settings_;
   HubLocation location_;
   HubCache cache_;
   HubClient client_;
+  std::shared_ptr<HubRanges> ranges_;  ///< Made when first needed.
   std::string commit_;
   HubListing files_;
   bool listed_ = true;  ///< Whether a file that is not in files_ is known not to exist.

@@ -1,14 +1,11 @@
 #include "store/model_files.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <cctype>
-#include <ranges>
-#include <set>
+#include <functional>
 
 #include "base/error.h"
-#include "base/json.h"
+#include "formats/peft/adapter.h"
 
 namespace slipway {
 namespace {
@@ -29,11 +26,37 @@ constexpr std::string_view usual_side_files[] = {"config.json",
 constexpr std::string_view other_side_files[] = {"vocab.txt", "spiece.model", "sentencepiece.bpe.model"};
 constexpr std::string_view legal_prefixes[] = {"license", "licence", "notice", "use_policy", "copying"};
 
-constexpr std::string_view usual_weights[] = {"model.safetensors.index.json", "model.safetensors"};
-constexpr std::string_view weights_suffixes[] = {".safetensors.index.json", ".safetensors", ".gguf"};
+constexpr std::string_view model_weights_names[] = {"model.safetensors.index.json", "model.safetensors",
+                                                    "pytorch_model.bin.index.json", "pytorch_model.bin"};
+constexpr std::string_view pickle_suffixes[] = {".bin", ".pt", ".pth", ".ckpt"};
+constexpr std::string_view training_prefixes[] = {
+    "training_args", "optimizer",     "scheduler",    "scaler",        "rng_state",         "random_states",
+    "sampler",       "dl_state_dict", "lr_scheduler", "trainer_state", "custom_checkpoint_"};
+constexpr std::string_view index_suffix = ".index.json";
 
 bool starts_with_any(std::string_view name, std::span<const std::string_view> prefixes) {
   return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+/// In the order of preference.
+enum class WeightsKind { safetensors_index, safetensors, gguf, pickle_index, pickle, none };
+
+WeightsKind kind_of(std::string_view name) {
+  if (is_training_state(name)) return WeightsKind::none;
+  const bool index = name.ends_with(index_suffix);
+  if (index) name.remove_suffix(index_suffix.size());
+  if (name.ends_with(".safetensors")) return index ? WeightsKind::safetensors_index : WeightsKind::safetensors;
+  if (has_pickle_name(name)) return index ? WeightsKind::pickle_index : WeightsKind::pickle;
+  return name.ends_with(".gguf") && !index ? WeightsKind::gguf : WeightsKind::none;
+}
+
+[[noreturn]] void refuse_without_weights(const SourceFolder& folder) {
+  folder.require_online("weights");
+  std::vector<std::string> others;
+  std::ranges::remove_copy_if(folder.files(), std::back_inserter(others), is_side_file);
+  for (const std::string& name : folder.folders()) others.push_back(name + '/');
+  throw Error{Kind::bad_input, "{} has no safetensors, PyTorch or GGUF weights{}", folder.address(""),
+              others.empty() ? "" : fmt::format("; its other files are {}", format_list(others))};
 }
 
 }  // namespace
@@ -51,58 +74,93 @@ bool is_side_file(std::string_view name) {
   return lower == "readme.md" || (is_text && starts_with_any(lower, legal_prefixes));
 }
 
-std::vector<std::string> usual_model_files() {
-  std::vector<std::string> names{std::begin(usual_side_files), std::end(usual_side_files)};
-  names.insert(names.end(), std::begin(usual_weights), std::end(usual_weights));
+std::vector<std::string> side_file_names(const SourceFolder& folder) {
+  std::vector<std::string> names = folder.files();
+  if (const std::string templates = "additional_chat_templates"; std::ranges::contains(folder.folders(), templates)) {
+    const SharedFolder inner = folder.enter(templates);
+    for (const std::string& name : inner->files()) names.push_back(fmt::format("{}/{}", templates, name));
+  }
+  std::erase_if(names, std::not_fn(is_side_file));
   return names;
 }
 
-std::string choose_weights(std::span<const std::string> names, std::string_view origin) {
-  for (const std::string_view usual : usual_weights) {
-    if (std::ranges::contains(names, usual)) return std::string{usual};
-  }
-  for (const std::string_view suffix : weights_suffixes) {
-    std::vector<std::string> found;
-    std::ranges::copy_if(names, std::back_inserter(found),
-                         [&](const std::string& name) { return name.ends_with(suffix) && !name.contains('/'); });
-    if (found.size() == 1) return found.front();
-    if (found.size() > 1) {
-      throw Error{Kind::bad_input, "{0} has several weights files ({1}); name one, as in {0}/{2}", origin,
-                  format_list(found), found.front()};
-    }
-  }
-  std::vector<std::string> others;
-  std::ranges::copy_if(names, std::back_inserter(others),
-                       [](const std::string& name) { return !is_side_file(name) && !name.starts_with('.'); });
-  throw Error{Kind::bad_input, "{} has no safetensors or GGUF weights{}", origin,
-              others.empty() ? "" : fmt::format("; its other files are {}", format_list(others))};
+bool is_training_state(std::string_view name) {
+  const bool state_format = has_pickle_name(name) || name.ends_with(".pkl") || name == "optimizer.safetensors";
+  return state_format && (starts_with_any(name, training_prefixes) || name.ends_with("optim_states.pt") ||
+                          name.contains("optimizer.pt"));
 }
 
-std::vector<std::string> shards_of(std::string_view index_text, std::string_view origin) {
-  const Json index = parse_json(index_text, origin);
-  const auto map = index.find("weight_map");
-  if (map == index.end() || !map->is_object()) {
-    throw Error{Kind::bad_input, "{}: 'weight_map' must be an object of tensor names and files", origin};
-  }
-  std::set<std::string> shards;
-  for (const Json& shard : *map) {
-    if (!shard.is_string() || !is_contained_path(shard.get_ref<const std::string&>())) {
-      throw Error{Kind::bad_input, "{}: 'weight_map' holds {}, which is not a file in the model's folder", origin,
-                  dump_json(shard).substr(0, 200)};
-    }
-    shards.insert(shard.get<std::string>());
-  }
-  return {shards.begin(), shards.end()};
+bool has_pickle_name(std::string_view name) {
+  return std::ranges::any_of(pickle_suffixes, [&](std::string_view suffix) { return name.ends_with(suffix); });
 }
 
-bool is_contained_path(std::string_view path) {
-  const auto is_name = [](auto part) {
-    const std::string_view name{part};
-    return !name.empty() && name != "." && name != "..";
-  };
-  const auto is_control = [](unsigned char letter) { return std::iscntrl(letter) != 0; };
-  return !path.empty() && std::ranges::none_of(path, is_control) &&
-         std::ranges::all_of(std::views::split(path, '/'), is_name);
+bool is_weights_file(std::string_view name) { return kind_of(name) != WeightsKind::none; }
+
+bool has_shard_name(std::string_view name) {
+  const std::size_t of = name.rfind("-of-");
+  const auto is_digit = [&](std::size_t at) { return at < name.size() && name[at] >= '0' && name[at] <= '9'; };
+  return of != std::string_view::npos && is_digit(of - 1) && is_digit(of + 4);
+}
+
+std::vector<std::string> usual_model_files() {
+  std::vector<std::string> names{std::begin(usual_side_files), std::end(usual_side_files)};
+  names.insert(names.end(), std::begin(model_weights_names), std::end(model_weights_names));
+  names.insert(names.end(), std::begin(adapter_weights_names), std::end(adapter_weights_names));
+  names.emplace_back(adapter_config_name);
+  return names;
+}
+
+std::optional<std::string> usual_weights(std::span<const std::string> names) {
+  using Choices = std::span<const std::string_view>;
+  for (const Choices choices : {Choices{model_weights_names}, Choices{adapter_weights_names}}) {
+    const auto found = std::ranges::find_first_of(choices, names);
+    if (found != choices.end()) return std::string{*found};
+  }
+  return std::nullopt;
+}
+
+std::string choose_weights(const SourceFolder& folder) {
+  if (auto usual = usual_weights(folder.files())) return *std::move(usual);
+  WeightsKind best = WeightsKind::none;
+  for (const std::string& name : folder.files()) best = std::min(best, kind_of(name));
+  if (best == WeightsKind::none) refuse_without_weights(folder);
+
+  std::vector<std::string> found = folder.files();
+  std::erase_if(found, [&](const std::string& name) { return kind_of(name) != best; });
+  if (best != WeightsKind::gguf && std::ranges::all_of(found, has_shard_name) &&
+      !found.front().contains("-of-00001.")) {
+    throw Error{Kind::bad_input, "{} has shards ({}) but not their index; it is missing, or the save did not finish",
+                folder.address(""), format_list(found)};
+  }
+  if (found.size() > 1) {
+    throw Error{Kind::bad_input, "{} has several weights files ({}); name one, as in {}", folder.address(""),
+                format_list(found), folder.address(found.front())};
+  }
+  return found.front();
+}
+
+ShardIndex read_shard_index(const SourceFolder& folder, const std::string& name) {
+  folder.fetch({&name, 1});
+  return read_shard_index(*folder.open(name));
+}
+
+std::vector<std::string> weights_files(const SourceFolder& folder, const std::string& name) {
+  std::vector<std::string> names{name};
+  if (name.ends_with(".json")) std::ranges::copy(read_shard_index(folder, name).shards, std::back_inserter(names));
+  return names;
+}
+
+std::vector<std::string> stale_files(const SourceFolder& folder, std::span<const std::string> used) {
+  std::filesystem::path single = used.front();
+  if (used.front().ends_with(index_suffix)) single = single.stem().stem();
+  const std::string shard_prefix = single.stem().native() + '-';
+  std::vector<std::string> stale;
+  for (const std::string& name : folder.files()) {
+    const bool is_shard =
+        has_shard_name(name) && name.starts_with(shard_prefix) && name.ends_with(single.extension().native());
+    if ((is_shard || name == single) && !std::ranges::contains(used, name)) stale.push_back(name);
+  }
+  return stale;
 }
 
 }  // namespace slipway

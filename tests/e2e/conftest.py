@@ -10,6 +10,7 @@ os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 pytest.register_assert_rewrite("support")
 
 from support import models  # noqa: E402
+from support.hub import hub_variables, running_hub  # noqa: E402
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -35,3 +36,11 @@ def tiny_llama(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_gpt2(tmp_path_factory):
     return models.save_tiny_model(tmp_path_factory.mktemp("models") / "tiny-gpt2", "gpt2")
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """A stand-in Hub, whose `env` points a command at it and at an empty cache."""
+    with running_hub() as running:
+        running.env = hub_variables(running, tmp_path / "hf")
+        yield running

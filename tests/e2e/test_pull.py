@@ -13,7 +13,7 @@ import huggingface_hub
 import pytest
 
 from support.background import started
-from support.hub import Reply, etag, hosting, hub_variables, json_reply, running_hub
+from support.hub import Reply, contents, etag, hosting, hub_variables, json_reply, running_hub
 from support.models import SMOLLM
 from support.program import free_port, slipway, slipway_json
 
@@ -33,10 +33,6 @@ OTHERS = {
     "onnx/model 100%.onnx": b"graph",
     "onnx/config.json": b"{}",
 }
-
-
-def contents(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 class Setting:
@@ -249,8 +245,8 @@ def test_each_kind_of_missing_has_its_own_message(at, bare, tmp_path):
     assert "not a Hub name" in at.refused(2, "./org/model")
     mistyped = slipway("inspect", "runs/finl", status=2, env=at.env, cwd=tmp_path).stderr
     assert "runs/finl is not a local file or folder, so it was tried as a Hub name" in mistyped
-    at.hub.publish("org/old", {"config.json": b"{}", "pytorch_model.bin": b"pickled"})
-    assert "pytorch_model.bin" in at.refused(2, "org/old")
+    at.hub.publish("org/old", {"config.json": b"{}", "tf_model.h5": b"Keras"})
+    assert "tf_model.h5" in at.refused(2, "org/old")
     assert at.hub.downloads() == []
 
 

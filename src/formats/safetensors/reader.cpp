@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <map>
-#include <set>
 
 #include "base/error_context.h"
 #include "formats/safetensors/layout.h"
@@ -78,30 +76,6 @@ std::string read_header(const ByteSource& file) {
   return header;
 }
 
-/// Judged by its spelling, so that a shard may still be a symbolic link, as in the Hub cache.
-bool stays_in_folder(const std::filesystem::path& path) {
-  return !path.empty() && path.is_relative() && !path.native().contains('\0') && !std::ranges::contains(path, "..");
-}
-
-std::map<std::string, std::string> read_weight_map(const std::filesystem::path& path) {
-  const SharedBytes file = open_file(path);
-  require_content(*file);
-  const Json index = parse_json(read_all(*file, max_header_bytes), path.native());
-  const auto weight_map = index.find("weight_map");
-  if (weight_map == index.end() || !weight_map->is_object() || weight_map->empty()) {
-    throw Error{Kind::bad_input, "{}: is not a safetensors index: it needs a 'weight_map' from tensors to files", path};
-  }
-  std::map<std::string, std::string> shard_of;
-  for (const auto& [name, shard] : weight_map->get_ref<const Json::object_t&>()) {
-    if (!shard.is_string() || !stays_in_folder(shard.get<std::string>())) {
-      throw Error{Kind::bad_input, "{}: tensor {:?} is mapped to {:.200}, which is not a file in the model's folder",
-                  path, name, dump_json(shard)};
-    }
-    shard_of[name] = shard.get<std::string>();
-  }
-  return shard_of;
-}
-
 }  // namespace
 
 std::vector<NamedTensor> read_safetensors(const SharedBytes& file) {
@@ -116,29 +90,10 @@ std::vector<NamedTensor> read_safetensors(const SharedBytes& file) {
   return tensors;
 }
 
-std::vector<NamedTensor> read_safetensors_index(const std::filesystem::path& index) {
-  std::map<std::string, std::string> shard_of = read_weight_map(index);
-  std::set<std::string> shards;
-  for (const auto& [name, shard] : shard_of) shards.insert(shard);
-
-  std::vector<std::string> missing;
-  for (const std::string& shard : shards) {
-    std::error_code ignored;
-    if (!std::filesystem::exists(index.parent_path() / shard, ignored)) missing.push_back(shard);
-  }
-  if (!missing.empty()) {
-    throw Error{Kind::not_found,
-                "{}: names shards that are missing: {}; download them, or remove the index if it is stale", index,
-                format_list(missing)};
-  }
-
-  std::vector<NamedTensor> tensors;
-  for (const std::string& shard : shards) {
-    for (NamedTensor& tensor : read_safetensors(open_file(index.parent_path() / shard))) {
-      if (shard_of.try_emplace(tensor.name, shard).first->second == shard) tensors.push_back(std::move(tensor));
-    }
-  }
-  return tensors;
+bool has_safetensors_metadata(const ByteSource& file, const std::string& key) {
+  const Json header = parse_json(read_header(file), file.name());
+  const auto metadata = header.find("__metadata__");
+  return metadata != header.end() && metadata->contains(key);
 }
 
 }  // namespace slipway

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <filesystem>
+#include <string>
 #include <vector>
 
 #include "tensor/checkpoint.h"
@@ -10,8 +10,7 @@ namespace slipway {
 /// The tensors of one file, in file order. Reads and checks only the header.
 std::vector<NamedTensor> read_safetensors(const SharedBytes& file);
 
-/// The tensors of the shards that an index names, which must lie in its folder. Where two shards hold a name, the index
-/// decides. A name that no shard holds is passed over, since converters leave dropped aliases in the index.
-std::vector<NamedTensor> read_safetensors_index(const std::filesystem::path& index);
+/// Whether the file's `__metadata__` has this key.
+bool has_safetensors_metadata(const ByteSource& file, const std::string& key);
 
 }  // namespace slipway

@@ -8,9 +8,10 @@ import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
-LARGE_SUFFIXES = (".safetensors", ".bin", ".gguf", ".onnx")
+LARGE_SUFFIXES = (".safetensors", ".bin", ".pt", ".gguf", ".onnx")
 PAGE_SIZE = 4
 
 
@@ -159,8 +160,9 @@ class Hub:
             self._sent.append(path)
         if "Range" not in request.headers:
             return Reply(200, headers, content)
-        start, size = int(request.headers["Range"].removeprefix("bytes=").split("-")[0]), len(content)
-        return Reply(206, headers | {"Content-Range": f"bytes {start}-{size - 1}/{size}"}, content[start:])
+        first, last = request.headers["Range"].removeprefix("bytes=").split("-")
+        start, end = int(first), min(int(last or len(content)) + 1, len(content))
+        return Reply(206, headers | {"Content-Range": f"bytes {start}-{end - 1}/{len(content)}"}, content[start:end])
 
     def _tree(self, request, files, allowed):
         entries = []
@@ -186,3 +188,8 @@ def hub_variables(hub, home):
     """Points a program at the stand-in and a fresh cache, with none of the user's Hub settings."""
     cleared = {name: None for name in os.environ if name.startswith(("HF_", "HUGGING", "TRANSFORMERS_"))}
     return cleared | {"HF_ENDPOINT": hub.front.url, "HF_HOME": home}
+
+
+def contents(folder):
+    """A folder's files at any depth, as `Hub.publish` takes them."""
+    return {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}

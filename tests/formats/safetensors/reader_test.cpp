@@ -1,7 +1,6 @@
 #include "formats/safetensors/reader.h"
 
 #include "support/errors.h"
-#include "support/temporary_folder.h"
 
 namespace slipway {
 namespace {
@@ -60,23 +59,6 @@ TEST(Safetensors, EveryTruncationIsNamed) {
   for (std::size_t size = 0; size < whole.size(); ++size) {
     const SharedBytes file = bytes_in_memory("", whole.substr(0, size));
     EXPECT_TRUE(fails_with(Kind::bad_input, "truncated", [&] { read_safetensors(file); })) << size;
-  }
-}
-
-TEST(SafetensorsIndex, DecidesBetweenShardsAndFollowsLinks) {
-  const TemporaryFolder folder;
-  folder.write("model/one", two_bytes("11"));
-  std::filesystem::create_symlink(folder.write("blobs/two", two_bytes("22")), folder.path() / "model/two");
-  const auto index = folder.write("model/index", R"({"weight_map": {"a": "two", "b": "one", "alias": "one"}})");
-  EXPECT_EQ(contents(read_safetensors_index(index)), "b=1;a=2;");
-}
-
-TEST(SafetensorsIndex, CannotLeaveItsFolder) {
-  const TemporaryFolder folder;
-  const std::string outside = folder.write("outside", two_bytes("xy"));
-  for (const std::string& path : {std::string{"../outside"}, outside, std::string{}}) {
-    const auto index = folder.write("model/index", fmt::format(R"({{"weight_map": {{"a": "{}"}}}})", path));
-    EXPECT_TRUE(fails_with(Kind::bad_input, "model's folder", [&] { read_safetensors_index(index); })) << path;
   }
 }
 

@@ -1,0 +1,72 @@
+#include "store/source_folder.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/folder.h"
+#include "store/hub_folder.h"
+
+namespace slipway {
+namespace {
+
+namespace fs = std::filesystem;
+
+class LocalFolder final : public SourceFolder {
+ public:
+  /// An empty path is the working folder.
+  explicit LocalFolder(fs::path path) : path_{std::move(path)} {
+    for (const std::string& entry : list_folder(path_)) add_entry(entry, is_folder(path_ / entry));
+  }
+
+  std::string address(const std::string& name) const override { return name.empty() ? local_path() : path_ / name; }
+  std::string name() const override { return resolved(path_).filename(); }
+  bool is_local() const override { return true; }
+  fs::path local_path() const override { return path_.empty() ? "." : path_; }
+
+  SharedFolder enter(const std::string& name) const override { return std::make_shared<LocalFolder>(path_ / name); }
+
+  /// As it is spelled, unless a link leads elsewhere: a link to a checkpoint still belongs to that one's run.
+  SharedFolder parent() const override {
+    const fs::path real = resolved(path_).parent_path();
+    const fs::path spelled = (path_ / "..").lexically_normal();
+    return std::make_shared<LocalFolder>(resolved(spelled) == real ? spelled : real);
+  }
+
+  bool has(const std::string& name) const override {
+    std::error_code ignored;
+    return fs::exists(path_ / name, ignored);
+  }
+
+  std::uint64_t size(const std::string& name) const override {
+    std::error_code missing;
+    const std::uint64_t bytes = fs::file_size(path_ / name, missing);
+    return missing ? 0 : bytes;
+  }
+
+  SharedBytes open(const std::string& name) const override { return open_file(path_ / name); }
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace
+
+void SourceFolder::add_entry(const std::string& name, bool is_a_folder) {
+  std::vector<std::string>& entries = is_a_folder ? folders_ : files_;
+  if (!name.starts_with('.') && (entries.empty() || entries.back() != name)) entries.push_back(name);
+}
+
+SourcePlace find_source(const std::string& source) {
+  const fs::path path = source;
+  std::error_code failure;
+  if (is_folder(path)) return {std::make_shared<LocalFolder>(path)};
+  if (fs::exists(path, failure)) return {std::make_shared<LocalFolder>(path.parent_path()), path.filename()};
+  if (failure) throw file_error(failure.value(), "open", source);
+  if (const auto location = parse_hub_location(source)) {
+    auto [folder, file] = find_on_hub(*location);
+    return {std::move(folder), std::move(file)};
+  }
+  throw Error{Kind::not_found, "{}: no such file or folder, and not a Hub name like org/name", source};
+}
+
+}  // namespace slipway

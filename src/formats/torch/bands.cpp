@@ -85,7 +85,8 @@ struct BandedReader {
       for (const std::size_t stop = row + served_rows; row < stop; ++row) {
         std::memcpy(&out[(row - rect.row) * part_bytes], content + (row - first) * row_bytes, part_bytes);
       }
-      if ((band->served_bytes += served_rows * part_bytes) >= band->size) cache.drop(band);
+      band->served_bytes += served_rows * part_bytes;
+      if (band->served_bytes >= band->size) cache.drop(band);
     }
   }
 };

@@ -2,7 +2,7 @@
 
 #include <array>
 #include <charconv>
-#include <unordered_map>
+#include <map>
 #include <utility>
 
 #include "base/error.h"
@@ -14,7 +14,7 @@ namespace {
 using Op = PickleOpcode;
 using Type = PickleValue::Type;
 
-// A tensor takes about 30 steps and 1.3 kB.
+// A tensor takes about 30 steps and 2 kB.
 constexpr std::uint64_t max_steps = 50'000'000;
 constexpr std::uint64_t max_memory_bytes = 160'000'000;
 constexpr std::size_t max_text_bytes = 4096;
@@ -364,7 +364,7 @@ class PickleMachine {
   std::array<PickleValue*, 256> small_integers_{};
   std::vector<PickleValue*> stack_;
   std::vector<std::size_t> marks_;
-  std::unordered_map<std::uint64_t, PickleValue*> memo_;
+  std::map<std::uint64_t, PickleValue*> memo_;  ///< Not hashed, since the file picks the keys.
 };
 
 }  // namespace

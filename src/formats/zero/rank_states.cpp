@@ -105,6 +105,17 @@ int read_stage(const PickleValue& optimizer) {
   return static_cast<int>(stage->number);
 }
 
+std::optional<double> read_step(const TorchArchive& archive, const PickleValue& inner_optimizer) {
+  const PickleValue& states = inner_optimizer["state"];
+  if (states.items.size() < 2) return std::nullopt;
+  const PickleValue& step = (*states.items[1])["step"];
+  if (step.is(Type::integer)) return step.number;
+  if (!is_pickled_tensor(step)) return std::nullopt;
+  const Tensor count = read_tensor(archive, step, "the optimizer's step");
+  if (count.values() != 1 || !info(count.dtype()).floating) return std::nullopt;
+  return count.to_f32()[0];
+}
+
 }  // namespace
 
 ModelStates read_model_states(const SharedBytes& file, std::size_t rank) {
@@ -146,6 +157,7 @@ OptimizerStates read_optimizer_states(const SharedBytes& file, std::size_t rank)
       states.master_bytes += master.bytes();
       states.masters.push_back(widened(std::move(master)));
     }
+    states.step = read_step(archive, optimizer[states.stage == 3 ? "optimizer_state_dict" : "base_optimizer_state"]);
     states.unread = TensorCensus{archive.root()}.paths({masters.begin(), masters.end()});
     states.inert_globals = inert_globals_of(archive);
     return states;

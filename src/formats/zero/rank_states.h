@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -27,6 +28,7 @@ struct ModelStates {
 struct OptimizerStates {
   int stage = 0;
   std::size_t ranks = 0;
+  std::optional<double> step;   ///< How many updates the inner optimizer has made, if it says.
   std::vector<Tensor> masters;  ///< This rank's vectors.
   std::uint64_t master_bytes = 0;
   std::vector<std::string> unread;  ///< The paths of its other tensors.

@@ -75,6 +75,7 @@ class ZeroSave {
         continue;
       }
       if (states.stage != stage() || states.ranks != ranks()) refuse_stranger(name, "stage or number of ranks");
+      if (states.step && optimizers_[0].step && states.step != optimizers_[0].step) refuse_stranger(name, "step");
       states.unread = {};
     }
   }

@@ -19,7 +19,7 @@ bool is_zero_folder(std::span<const std::string> names);
 std::vector<std::string> zero_files(std::span<const std::string> names);
 
 /// The master weights, with every floating-point tensor in f32 and other buffers as they are. `open` gets one of
-/// `names`. Reads no tensor, and the result never reads the optimizer's moments, which are listed as `consumed`. The
+/// `names`. Reads no weight, and the result never reads the optimizer's moments, which are listed as `consumed`. The
 /// config, the side files and `inputs` are left to the caller.
 Checkpoint read_zero(const std::string& origin, std::span<const std::string> names,
                      const std::function<SharedBytes(const std::string&)>& open);

@@ -13,15 +13,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import torch
 
+from support.adapters import train_adapter
 from support.background import started, wait_until
 from support.checkpoints import edited_copy
 from support.hub import hub_variables, running_hub
-from support.models import SMOLLM, save_tiny_model
+from support.models import SMOLLM, reference_logits, save_tiny_model
 from support.program import free_port, slipway
 from support.server import Server
 
 STAGES = ["fetch", "convert", "verify", "deploy", "stress check"]
+PROMPT = [5, 600, 7000]
 
 
 @pytest.fixture
@@ -114,6 +117,39 @@ def test_the_record_and_shipping_again(home, model):
         process.kill()
         wait_until(lambda: not servers_of(home), timeout_s=20)
     assert stored(home).items() > first.items()
+
+
+def served_logprobs(record):
+    body = {"prompt": PROMPT, "max_tokens": 1, "logprobs": 5, "temperature": 0}
+    (choice,) = Server(record["url"]).post("/v1/completions", body)["choices"]
+    return list(choice["logprobs"]["top_logprobs"][0].values())
+
+
+def top_logprobs(logits):
+    return pytest.approx(logits[-1].log_softmax(-1).topk(5).values.tolist(), abs=2e-3)
+
+
+def test_an_adapter_is_merged_verified_and_served(home, model, tmp_path):
+    adapted = train_adapter(model, tmp_path / "adapter", step=0.5, target_modules="all-linear")
+    with torch.no_grad():
+        expected = top_logprobs(adapted(torch.tensor([PROMPT])).logits[0])
+    with shipping(model, "--lora", tmp_path / "adapter", "--to", "gguf:f32", "--json") as process:
+        record = json.loads(process.out())
+        assert served_logprobs(record) == expected
+        assert served_logprobs(record) != top_logprobs(reference_logits(model, PROMPT))
+    assert (record["lora"], record["verification"]["passed"]) == (str(tmp_path / "adapter"), True)
+
+
+def test_one_step_of_a_run_ships_as_safetensors(home, model, tmp_path):
+    run = tmp_path / "run"
+    shutil.copytree(model, run / "checkpoint-9")
+    edited_copy(model, run / "checkpoint-10", lambda tensors: tensors["model.norm.weight"].neg_())
+    with shipping(run, "--step", 9, "--to", "safetensors", "--json") as process:
+        record = json.loads(process.out())
+        assert served_logprobs(record) == top_logprobs(reference_logits(model, PROMPT))
+    assert (record["submission_id"], record["step"], record["target"]) == ("run-v1", "9", "safetensors")
+    assert torch.equal(reference_logits(record["artifact"], PROMPT), reference_logits(model, PROMPT))
+    assert "fetch failed" in slipway("ship", run, "--step", 11, "--port", 0, status=2).stderr
 
 
 def test_a_key_and_an_awkward_name_and_a_server_that_dies(home, tiny_gpt2):

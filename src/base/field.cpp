@@ -118,10 +118,9 @@ bool Field::flag(bool if_absent) const {
 
 double Field::number(double lowest, double highest, double if_absent) const {
   if (!*this) return if_absent;
-  if (!json().is_number() || json().get<double>() < lowest || json().get<double>() > highest) {
-    must_be(fmt::format("a number from {} to {}", lowest, highest));
-  }
-  return json().get<double>();
+  const double value = json().is_number() ? json().get<double>() : NAN;
+  if (value >= lowest && value <= highest) return value;
+  must_be(fmt::format("a number from {} to {}", lowest, highest));
 }
 
 std::int64_t Field::integer(std::int64_t lowest, std::int64_t highest) const {

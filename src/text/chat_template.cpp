@@ -33,7 +33,7 @@ using Sources = std::map<std::string, Source, std::less<>>;
 JsonFile read_object(const SideFiles& files, std::string_view name) {
   const auto file = files.find(name);
   if (file == files.end()) return {};
-  JsonFile read{file->second->name(), parse_json(read_all(*file->second), file->second->name())};
+  JsonFile read{file->second->name(), parse_python_json(read_all(*file->second), file->second->name())};
   if (!read.content.is_object()) throw Error{Kind::bad_input, "{}: expected a JSON object", read.origin};
   return read;
 }

@@ -1,6 +1,8 @@
 """Prompts, stops and decoding, on models that say what a test tells them to."""
 
 import json
+import math
+import shutil
 
 import pytest
 import transformers
@@ -10,6 +12,7 @@ from tokenizers.processors import TemplateProcessing
 
 from support.models import save_tiny_model
 from support.server import serving
+from support.vocabularies import edit_json
 
 BOS, END, OTHER_END, SPECIAL = 1, 2, 3, 4
 USER = [{"role": "user", "content": "Hi"}]
@@ -115,6 +118,15 @@ def test_a_template_that_writes_no_bos_gets_none_as_in_transformers(tmp_path):
     assert tokenizer.encode("Hi") == [BOS, *expected] == [BOS, tokenizer.vocab["Hi"]]
     with serving(folder) as server:
         assert server.post("/v1/chat/completions", {"messages": USER, "max_tokens": 1})["usage"]["prompt_tokens"] == 1
+
+
+def test_settings_may_hold_pythons_infinity(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    edit_json(copy / "tokenizer_config.json", model_max_length=math.inf)
+    edit_json(copy / "generation_config.json", max_time=math.inf)
+    expected = transformers.PreTrainedTokenizerFast.from_pretrained(copy).apply_chat_template(USER, tokenize=False)
+    with serving(copy) as server:
+        assert server.post("/apply-template", {"messages": USER})["prompt"] == expected
 
 
 def test_apply_template_passes_tools_and_variables_on(server, tokenizer):

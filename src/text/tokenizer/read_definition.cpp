@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <span>
 #include <utility>
@@ -34,7 +36,10 @@ constexpr ClassRule registered_classes[] = {
 Field open_document(const SideFiles& files, std::string_view name) {
   const auto file = files.find(name);
   if (file == files.end()) return {std::string{name}, nullptr};
-  return Field::parse(file->second->name(), read_all(*file->second));
+  const std::string origin = file->second->name();
+  // Python writes all but tokenizer.json, and so may write Infinity.
+  const auto parse = name == "tokenizer.json" ? parse_json : parse_python_json;
+  return {origin, std::make_shared<const Json>(parse(read_all(*file->second), origin))};
 }
 
 const ClassRule* find_rule(std::span<const ClassRule> rules, std::string_view name) {

@@ -148,11 +148,34 @@ def test_a_bad_value_names_its_tensor_and_keeps_the_old_output(dtype, value, tin
 
 @pytest.mark.parametrize(
     ("flags", "words"),
-    [((), "gguf:q8_0"), (("--to", "gguf:q9"), "gguf:bf16"), ((*Q8, "--max-kl", "1"), "--verify")],
+    [
+        (("--to", "gguf:q9"), "gguf:bf16"),
+        ((*Q8, "--max-kl", "1"), "--verify"),
+        (("--verify", "--max-kl", "nan"), "--max-kl"),
+        (("--dtype", "q8_0"), "f32, f16 or bf16"),
+        (("--max-shard-size", "0"), "above 0"),
+        (("--max-shard-size", "big"), "not a size"),
+        ((*Q8, "--dtype", "f16"), "--dtype is for safetensors"),
+        ((*Q8, "--max-shard-size", "5GB"), "--max-shard-size is for safetensors"),
+    ],
 )
 def test_bad_flags(flags, words, tiny_llama, tmp_path):
     assert words in slipway("convert", tiny_llama, tmp_path / "out", *flags, status=2).stderr
     assert os.listdir(tmp_path) == []
+
+
+def test_a_gguf_name_needs_a_gguf_target(tiny_llama, tmp_path):
+    assert "--to gguf:q8_0" in slipway("convert", tiny_llama, tmp_path / "out.gguf", status=2).stderr
+
+
+def test_infinity_may_be_allowed_in_gguf_unless_it_is_quantized(tiny_llama, tmp_path):
+    source = edited_copy(tiny_llama, tmp_path / "source", lambda tensors: tensors["lm_head.weight"][0].fill_(torch.inf))
+    assert "cannot store" in slipway("convert", source, tmp_path / "out", *Q8, "--allow-nonfinite", status=2).stderr
+    slipway("convert", source, tmp_path / "out", "--to", "gguf:f16", "--allow-nonfinite")
+
+
+def test_a_config_with_pythons_infinity_converts_to_gguf(tiny_llama, tmp_path):
+    slipway("convert", edited_copy(tiny_llama, tmp_path / "source", limit=torch.inf), tmp_path / "out", *Q8)
 
 
 def test_a_failed_write_is_the_environments_fault_and_leaves_nothing(tiny_llama, tmp_path):

@@ -69,6 +69,12 @@ def test_a_head_is_quantized_unless_its_input_has_outliers(model, head_type, req
     assert "f16" not in types.values()
 
 
+def test_gpt2_in_bf16_passes_since_its_head_stays_in_f16(gpt2, tmp_path):
+    receipt = slipway_json("convert", gpt2, tmp_path, "--to", "gguf:bf16")
+    assert [tensor["output"] for tensor in receipt["tensors"] if tensor.get("dtype") == "f16"] == ["token_embd.weight"]
+    assert slipway_json("verify", gpt2, tmp_path, "--tokens", 128)["passed"]
+
+
 @pytest.fixture(scope="module")
 def unusual_llama(tmp_path_factory):
     options = {"attention_bias": True, "mlp_bias": True, "head_dim": 24, "intermediate_size": 100}

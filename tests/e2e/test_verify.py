@@ -200,3 +200,46 @@ def test_bad_input(tiny_llama, tmp_path):
         result = slipway("verify", tiny_llama, tiny_llama, *flags, status=2)
         assert cause in result.stderr
         assert result.stdout == ""
+
+
+def test_a_safetensors_artifact_is_judged_by_its_logits(tiny_llama, tmp_path):
+    slipway("convert", tiny_llama, tmp_path / "out", "--dtype", "f16", "--max-shard-size", "1MB")
+    report = slipway_json("verify", tiny_llama, tmp_path / "out", "--tokens", 100)
+    assert (report["passed"], report["method"], report["why_no_logits"]) == (True, "logits", None)
+    assert 0 < report["mean_kl"] < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda folder: (folder / "config.json").unlink(), "no config.json"),
+        (lambda folder: (folder / "tokenizer.json").unlink(), "no tokenizer.json"),
+        (lambda folder: edit_json(folder / "config.json", lambda c: c.update(model_type="olmo")), '"olmo"'),
+    ],
+)
+def test_a_model_that_cannot_run_is_judged_by_its_tensors(copy, tmp_path, change, reason):
+    change(copy)
+    report = slipway_json("convert", copy, tmp_path / "out", "--dtype", "bf16", "--verify")["verification"]
+    assert (report["passed"], report["method"], report["tensors"]) == (True, "tensors", 30)
+    assert [report[figure] for figure in FIGURES] == [None] * 4
+    assert reason in report["why_no_logits"]
+    assert "compared exactly" in slipway("verify", copy, tmp_path / "out").stdout
+    assert "needs logits" in slipway("verify", copy, tmp_path / "out", "--max-kl", 1, status=2).stderr
+
+
+NORM = "model.norm.weight"
+TENSOR_FAULTS = {
+    "differs in 64 of 64 values": lambda weights: weights | {NORM: weights[NORM].nextafter(weights[NORM] * 2)},
+    "has shape [1, 64]": lambda weights: weights | {NORM: weights[NORM][None]},
+    "is i32, not f32": lambda weights: weights | {NORM: weights[NORM].int()},
+    'the source lacks: "extra"': lambda weights: weights | {"extra": weights[NORM].clone()},
+    'of the source: "lm_head.weight"': lambda weights: {k: w for k, w in weights.items() if k != "lm_head.weight"},
+}
+
+
+@pytest.mark.parametrize("cause", TENSOR_FAULTS)
+def test_any_change_to_a_tensor_fails(copy, tmp_path, cause):
+    (copy / "tokenizer.json").unlink()
+    artifact = shutil.copytree(copy, tmp_path / "artifact")
+    edit_weights(artifact, TENSOR_FAULTS[cause])
+    assert cause in failure(copy, artifact)["failure"]

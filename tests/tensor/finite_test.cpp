@@ -1,0 +1,28 @@
+#include "tensor/finite.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "support/errors.h"
+#include "tensor/transforms.h"
+
+namespace slipway {
+namespace {
+
+TEST(RequireFinite, FindsInfinityAtAnyPlaceAndPassesTheLargestNumbers) {
+  for (const auto& [dtype, largest] :
+       {std::pair{DType::f32, 0x1.FFFFFEp127F}, {DType::bf16, 0x1.FEp127F}, {DType::f16, 65504.0F}}) {
+    std::vector<float> values(301, -largest);
+    const auto read = [&] { return require_finite(cast(tensor_from_values(values, {values.size()}), dtype)).to_f32(); };
+    EXPECT_EQ(read(), values);
+    for (float& value : values) {
+      value = -INFINITY;
+      ASSERT_TRUE(fails_with(Kind::bad_input, "holds the value inf", read)) << format_as(dtype);
+      value = largest;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace slipway

@@ -2,12 +2,11 @@
 
 #include <map>
 
-#include "base/error_context.h"
+#include "base/error.h"
 #include "base/progress.h"
 #include "measure/tensor_comparison.h"
 #include "model/plain_tensors.h"
 #include "model/ties.h"
-#include "tensor/transforms.h"
 
 namespace slipway {
 namespace {
@@ -43,9 +42,13 @@ std::string difference(const NamedTensor& source, const Tensor& artifact, Thread
   if (source.tensor.dtype() != type.dtype && !(type.floating && info(source.tensor.dtype()).floating)) {
     return fmt::format("is {}, not {}", type.dtype, source.tensor.dtype());
   }
-  Tensor expected = source.tensor;
-  if (type.encode != nullptr) expected = cast(expected.unrounded(), type.dtype, Overflow::to_infinity);
-  const TensorComparison found = compare_tensors(expected, artifact, pool);
+  TensorComparison found;
+  try {
+    found = compare_tensors(type.encode != nullptr ? cast_floating(source, type.dtype) : source.tensor, artifact, pool);
+  } catch (const Error& error) {
+    if (error.kind() != Kind::bad_input) throw;
+    return fmt::format("cannot match: the source {}", error.what());
+  }
   if (found.equal()) return {};
   return fmt::format("differs in {} of {} values, by up to {:.3g}", format_count(found.differing_values),
                      format_count(artifact.values()), found.max_abs_diff);
@@ -71,8 +74,7 @@ TensorCheck check_tensors(const Checkpoint& source, const Checkpoint& artifact, 
     const auto counterpart = found.find(name);
     if (counterpart == found.end()) continue;
     ++check.compared;
-    const std::string how =
-        within(fmt::format("tensor {:?}", name), [&] { return difference(named, counterpart->second.tensor, pool); });
+    const std::string how = difference(named, counterpart->second.tensor, pool);
     if (!how.empty()) differences.push_back(fmt::format("{:?} {}", name, how));
   }
   if (!differences.empty()) {

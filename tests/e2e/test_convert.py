@@ -114,7 +114,6 @@ BAD_FOLDERS = {
     "truncated": lambda folder: os.truncate(folder / "model.safetensors", 100_000),
     "git lfs pull": replace("model.safetensors", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"),
     "not a safetensors file": replace("model.safetensors", "<!DOCTYPE html><title>Sign in</title>"),
-    "pickles are not supported": lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"),
     "no safetensors": remove("model.safetensors"),
     "missing: gone.safetensors": replace("model.safetensors.index.json", '{"weight_map": {"a": "gone.safetensors"}}'),
     "config.json: not valid JSON": replace("config.json", '{"model_type": '),

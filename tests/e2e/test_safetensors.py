@@ -58,7 +58,12 @@ def test_every_dtype_gets_the_bytes_that_the_library_writes(tmp_path):
     names = ["float64", "float32", "float16", "bfloat16", "complex64", "float4_e2m1fn_x2", "bool", *FLOAT8]
     names += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
     tensors = {name: (torch.arange(48, dtype=torch.uint8) % 2).view(3, 16).view(getattr(torch, name)) for name in names}
-    tensors |= {"scalar": torch.tensor(2.0), "empty": torch.ones(0, 3), 'é "\\\n\x01': torch.ones(1), "Z": torch.ones(1)}
+    tensors |= {
+        "scalar": torch.tensor(2.0),
+        "empty": torch.ones(0, 3),
+        'é "\\\n\x01': torch.ones(1),
+        "Z": torch.ones(1),
+    }
     receipt = slipway_json("convert", saved(tmp_path / "source", tensors), tmp_path / "out")
     assert (tmp_path / "out" / "model.safetensors").read_bytes() == save(tensors, {"format": "pt"})
     assert sorted(os.listdir(tmp_path / "out")) == ["model.safetensors", "slipway.json"]
@@ -88,6 +93,8 @@ def test_an_overflow_is_an_error_even_where_infinity_is_allowed(dtype, value, tm
     assert '"big": holds the value' in result.stderr
     assert f"which {dtype} cannot store" in result.stderr
     assert os.listdir(tmp_path) == ["source"]
+    overflowed = saved(tmp_path / "theirs", {"big": load_all(source)["big"].to(DTYPES[dtype])})
+    assert "cannot store" in slipway("verify", source, overflowed, status=1).stderr
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "float16", "bfloat16", "complex64", *FLOAT8])
@@ -134,7 +141,9 @@ def test_a_head_is_left_out_only_if_loading_restores_it(tied, change, stored, ti
     source = edited_copy(tiny_llama, tmp_path / "source", copy_embedding, tie_word_embeddings=tied)
     receipt = slipway_json("convert", source, tmp_path / "out")
     assert ("lm_head.weight" in load_all(tmp_path / "out")) == stored
-    assert {t["name"] for t in receipt["tensors"] if t["action"] == "dropped"} == (set() if stored else {"lm_head.weight"})
+    assert {t["name"] for t in receipt["tensors"] if t["action"] == "dropped"} == (
+        set() if stored else {"lm_head.weight"}
+    )
     assert json.loads((tmp_path / "out" / "config.json").read_text())["tie_word_embeddings"] == (not stored)
     assert torch.equal(load_quietly(tmp_path / "out"), reference_logits(source, TOKENS))
 

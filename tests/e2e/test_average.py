@@ -24,7 +24,9 @@ def assert_holds(folder, expected, dtype):
 @pytest.fixture(scope="module")
 def steps(tmp_path_factory):
     folder = tmp_path_factory.mktemp("steps")
-    return [save_base(folder / str(seed), dtype=torch.bfloat16, seed=seed, tie_word_embeddings=True) for seed in range(3)]
+    return [
+        save_base(folder / str(seed), dtype=torch.bfloat16, seed=seed, tie_word_embeddings=True) for seed in range(3)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +88,9 @@ def test_all_differences_are_listed(steps, tmp_path):
 
 def test_integers_must_be_equal(steps, tmp_path):
     first, same, other = (
-        edited_copy(step, tmp_path / step.name, lambda tensors, n=count: tensors.update(count=torch.tensor([2**60 + n])))
+        edited_copy(
+            step, tmp_path / step.name, lambda tensors, n=count: tensors.update(count=torch.tensor([2**60 + n]))
+        )
         for step, count in zip(steps, [1, 1, 2], strict=True)
     )
     assert f"differs between {first} and {other}" in average(tmp_path / "out", first, same, other, status=2).stderr

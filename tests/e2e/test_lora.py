@@ -19,6 +19,7 @@ from support.adapters import (
 )
 from support.checkpoints import edited_copy
 from support.program import slipway, slipway_json
+from support.zero import save_zero
 
 ALL = {"target_modules": "all-linear"}
 QUERY = {"target_modules": ["q_proj"]}
@@ -35,9 +36,14 @@ CASES = {
     "plain": ({}, ALL, False),
     "rslora": (TIED, ALL | {"use_rslora": True}, True),
     "dora": ({}, ALL | DORA, False),
+    # PEFT sorts the keys when it saves, so these are sorted already.
     "patterns": (
         {},
-        ALL | {"rank_pattern": {r"1\.self_attn\.\w+": 2, "q_proj": 7}, "alpha_pattern": {"up_proj": 1, ".*proj": 20}},
+        ALL
+        | {
+            "rank_pattern": {r"1\.self_attn\.\w+": 2, "q_proj": 7},
+            "alpha_pattern": {".*up_proj": 1, "._proj": 20, "up_proj": 3},
+        },
         False,
     ),
     "lora_bias": (BIASED, ALL | {"lora_bias": True}, False),
@@ -133,7 +139,10 @@ def test_another_dtype_is_rounded_once_from_f32(base, adapter, merged, tmp_path)
     exact = weights(merge(base, adapter, tmp_path / "f32", "--dtype", "f32"))
     expected = merged_by_peft(base, adapter, torch.float32).state_dict()
     torch.testing.assert_close(exact, dict(expected), atol=1e-7, rtol=1e-6)
-    for folder, dtype in [(merged, torch.bfloat16), (merge(base, adapter, tmp_path / "f16", "--dtype", "f16"), torch.half)]:
+    for folder, dtype in [
+        (merged, torch.bfloat16),
+        (merge(base, adapter, tmp_path / "f16", "--dtype", "f16"), torch.half),
+    ]:
         assert all(torch.equal(tensor, exact[name].to(dtype)) for name, tensor in weights(folder).items())
 
 
@@ -161,6 +170,21 @@ def test_pickles_serve_as_base_and_as_raw_training_state(tmp_path):
     torch.save(load_model(base).state_dict(), base / "pytorch_model.bin")
     (base / "model.safetensors").unlink()
     assert_same_model(merge(base, tmp_path / "adapter", tmp_path / "out"), trained)
+
+
+def test_zero_serves_as_base_and_recovers_an_adapter_that_was_never_gathered(tmp_path):
+    base = save_base(tmp_path / "base", **TIED)
+    adapter = tmp_path / "adapter"
+    trained = train_adapter(base, adapter, **ALL)
+    save_zero(load_model(base).state_dict(), 3, base)
+    (base / "model.safetensors").unlink()
+    step = save_zero({k: v for k, v in trained.state_dict().items() if "lora_" in k}, 2, adapter, stage=3)
+    save_file({}, adapter / "adapter_model.safetensors")
+    assert str(step) in slipway("convert", base, tmp_path / "out", "--lora", adapter, status=2).stderr
+
+    slipway("convert", step, tmp_path / "gathered")
+    shutil.move(tmp_path / "gathered" / "model.safetensors", adapter / "adapter_model.safetensors")
+    assert_same_model(merge(base, adapter, tmp_path / "out"), trained)
 
 
 @pytest.mark.parametrize("targets", [["c_attn", "c_proj"], ["wte", "c_proj"]])
@@ -201,15 +225,27 @@ def test_gguf_as_target_and_as_quantized_base(tiny_gpt2, tmp_path):
 
     slipway("convert", tiny_gpt2, tmp_path / "base.gguf", "--to", "gguf:q8_0")
     slipway("convert", tmp_path / "base.gguf", tmp_path / "decoded")
-    assert_same_model(merge(tmp_path / "base.gguf", adapter, tmp_path / "out"), merged_by_peft(tmp_path / "decoded", adapter))
+    assert_same_model(
+        merge(tmp_path / "base.gguf", adapter, tmp_path / "out"), merged_by_peft(tmp_path / "decoded", adapter)
+    )
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "f32"])
+def test_verify_holds_an_unknown_architecture_to_the_exact_merge(dtype, tmp_path):
+    base = save_base(tmp_path / "base", "gpt_neox", torch.bfloat16)
+    train_adapter(base, tmp_path / "adapter", **ALL)
+    out = merge(base, tmp_path / "adapter", tmp_path / "out", "--dtype", dtype)
+    slipway("verify", base, out, "--lora", tmp_path / "adapter")
+    slipway("verify", base, out, status=1)
 
 
 def test_a_real_model(smollm, tmp_path):
     train_adapter(smollm, tmp_path / "adapter", step=0.01, r=16, **ALL)
     out = merge(smollm, tmp_path / "adapter", tmp_path / "out")
-    count, most = last_bits(weights(out), merged_by_peft(smollm, tmp_path / "adapter"))
-    print(count, most)
-    assert count < 10_000
+    count, _ = last_bits(weights(out), merged_by_peft(smollm, tmp_path / "adapter"))
+    assert count < 10_000, "of 134 million; none differ where PyTorch's matmul adds in the same order"
+    slipway("convert", smollm, tmp_path / "alone", "--lora", tmp_path / "adapter", "--threads", 1)
+    assert same_weights(tmp_path / "alone", out)
 
 
 def without(ending):

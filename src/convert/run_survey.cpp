@@ -90,7 +90,10 @@ RunCheckpoint survey_checkpoint(const SharedFolder& folder, std::uint64_t step) 
     checkpoint.complete = false;
     checkpoint.problems.push_back("incomplete: " + *fault);
   }
-  if (fault_in([&] { add_weights(checkpoint, folder); })) checkpoint.weight_bytes = bytes_of(*folder, is_weights_file);
+  if (fault_in([&] { add_weights(checkpoint, folder); })) {
+    checkpoint.weight_bytes = bytes_of(*folder, is_weights_file);
+    add_spare_zero(checkpoint, folder);
+  }
   if (!is_zero_folder(folder->files())) checkpoint.optimizer_bytes += bytes_of(*folder, is_optimizer);
   return checkpoint;
 }

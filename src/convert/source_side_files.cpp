@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "convert/run.h"
+#include "formats/peft/adapter.h"
 #include "formats/signature.h"
 #include "formats/zero/reader.h"
 #include "store/model_files.h"
@@ -19,7 +20,7 @@ bool is_vocabulary(std::string_view name) {
 }
 
 bool belongs_to_tokenizer(std::string_view name) {
-  return is_vocabulary(name) || name.contains("token") || name.contains("chat_template") || name == "merges.txt";
+  return is_vocabulary(name) || is_tokenizer_file(name) || is_template_file(name);
 }
 
 /// The folder that may hold what this one lacks, or null.

@@ -23,7 +23,6 @@ constexpr std::string_view usual_side_files[] = {"config.json",
                                                  "chat_template.json",
                                                  "README.md",
                                                  "LICENSE"};
-constexpr std::string_view other_side_files[] = {"vocab.txt", "spiece.model", "sentencepiece.bpe.model"};
 constexpr std::string_view legal_prefixes[] = {"license", "licence", "notice", "use_policy", "copying"};
 
 constexpr std::string_view model_weights_names[] = {"model.safetensors.index.json", "model.safetensors",
@@ -62,11 +61,8 @@ WeightsKind kind_of(std::string_view name) {
 }  // namespace
 
 bool is_side_file(std::string_view name) {
-  if (name.contains('/')) {
-    return name.starts_with("additional_chat_templates/") && name.ends_with(".jinja") &&
-           std::ranges::count(name, '/') == 1;
-  }
-  if (std::ranges::contains(usual_side_files, name) || std::ranges::contains(other_side_files, name)) return true;
+  if (name.contains('/')) return is_template_file(name) && std::ranges::count(name, '/') == 1;
+  if (std::ranges::contains(usual_side_files, name) || is_tokenizer_file(name)) return true;
   if (name.ends_with(".py") || name.ends_with(".tiktoken")) return true;
   std::string lower{name};
   std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });

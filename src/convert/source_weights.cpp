@@ -57,6 +57,7 @@ Checkpoint read_shards(const StoredWeights& weights) {
   require_files(weights);
   const ShardIndex index = read_shard_index(folder, weights.file);
   std::vector<SharedBytes> files;
+  files.reserve(index.shards.size());
   for (const std::string& name : index.shards) files.push_back(folder.open(name));
   std::vector<Checkpoint> shards(files.size());
   ThreadPool pool{folder.is_local() ? 1 : std::min(parallel_requests, files.size())};

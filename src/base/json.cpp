@@ -116,9 +116,9 @@ Json parse_python_json(std::string_view text, std::string_view origin) {
   StandIns stand_ins;
   std::size_t nulls = 0;
   while (!text.empty()) {
-    const char* start = text.data();
+    const std::string_view before = text;
     const std::string_view token = next_json_token(text);
-    strict.append(start, token.data());
+    strict.append(before.begin(), token.begin());
     const auto word = words.find(token);
     const std::string_view spelling = word == words.end() ? token : "null";
     if (word != words.end()) stand_ins[nulls] = word->second;

@@ -34,16 +34,16 @@ void replace_config(Checkpoint& checkpoint, std::string text) {
 /// A part's null stays: it means "as the whole".
 std::string with_dtype(std::string_view object, std::string_view quoted_name, bool is_part = false) {
   std::string text;
-  const char* copied = object.data();
+  std::string_view rest = object;
   for (const JsonMember& member : json_members(object)) {
     const std::string key = member.key();
     const bool names_dtype = std::ranges::contains(dtype_keys, key) && (!is_part || member.value.starts_with('"'));
     if (!names_dtype && !(key.ends_with("_config") && member.value.starts_with('{'))) continue;
-    text.append(copied, member.value.data());
+    text.append(rest.begin(), member.value.begin());
     text += names_dtype ? std::string{quoted_name} : with_dtype(member.value, quoted_name, true);
-    copied = std::to_address(member.value.end());
+    rest = {member.value.end(), object.end()};
   }
-  return text.append(copied, std::to_address(object.end()));
+  return text.append(rest);
 }
 
 void set_member(Checkpoint& checkpoint, std::string_view key, std::string_view value) {

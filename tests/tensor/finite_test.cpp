@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <map>
 
 #include "support/errors.h"
 #include "tensor/transforms.h"
@@ -11,10 +12,13 @@ namespace slipway {
 namespace {
 
 TEST(RequireFinite, FindsInfinityAtAnyPlaceAndPassesTheLargestNumbers) {
-  for (const auto& [dtype, largest] :
-       {std::pair{DType::f32, 0x1.FFFFFEp127F}, {DType::bf16, 0x1.FEp127F}, {DType::f16, 65504.0F}}) {
+  const std::map<DType, float> limits{{DType::f32, 0x1.FFFFFEp127F}, {DType::bf16, 0x1.FEp127F}, {DType::f16, 65504}};
+  for (const auto& [dtype, largest] : limits) {
     std::vector<float> values(301, -largest);
-    const auto read = [&] { return require_finite(cast(tensor_from_values(values, {values.size()}), dtype)).to_f32(); };
+    const auto read = [&] {
+      const Tensor stored = cast(tensor_from_values(values, Shape{301}), dtype);
+      return require_finite(stored).to_f32();
+    };
     EXPECT_EQ(read(), values);
     for (float& value : values) {
       value = -INFINITY;

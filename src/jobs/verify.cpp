@@ -39,16 +39,9 @@ std::vector<ScoredPassage> choose_passages(Corpus corpus, const ModelSpec& sourc
       cut_passages(corpus, wanted, std::min(source.context_length, artifact.context_length));
 
   const std::string origin = options.text ? options.text->string() : "the built-in text";
+  require_vocabulary(passages, source.vocabulary_size, origin);
   std::size_t tokens = 0;
-  for (const ScoredPassage& scored : passages) {
-    tokens += scored.passage.tokens.size();
-    const Token highest = std::max(std::ranges::max(scored.passage.tokens), scored.following);
-    if (std::cmp_greater_equal(highest, source.vocabulary_size)) {
-      throw Error{Kind::bad_input,
-                  "the tokenizer gives token {} for {}, but the model has only {}; use its own tokenizer", highest,
-                  origin, format_count(source.vocabulary_size)};
-    }
-  }
+  for (const ScoredPassage& scored : passages) tokens += scored.passage.tokens.size();
   if (tokens == 0) throw Error{Kind::bad_input, "{}: there is nothing to predict; give at least two tokens", origin};
   if (tokens < wanted) log_info("Comparing {} tokens, which is all of {}", format_count(tokens), origin);
   return passages;

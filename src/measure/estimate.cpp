@@ -7,6 +7,17 @@
 #include "base/arithmetic.h"
 
 namespace slipway {
+namespace {
+
+/// The 97.5th percentile of Student's t: a table, and then its series in 1 / degrees, which is good to 0.003.
+double t_percentile(std::size_t degrees) {
+  constexpr double first[] = {12.706, 4.303, 3.182, 2.776};
+  if (degrees <= std::size(first)) return first[degrees - 1];
+  const double inverse = 1 / static_cast<double>(degrees);
+  return 1.959964 + inverse * (2.3723 + inverse * (2.8225 + inverse * 2.5558));
+}
+
+}  // namespace
 
 std::optional<Estimate> estimate_mean(std::span<const double> series, std::size_t run_length) {
   if (series.empty()) return std::nullopt;
@@ -23,6 +34,13 @@ std::optional<Estimate> estimate_mean(std::span<const double> series, std::size_
   }
   const auto runs = static_cast<double>(divide_up(series.size(), run_length));
   return Estimate{mean, std::sqrt(squares * runs / (runs - 1)) / count};
+}
+
+std::optional<Interval> mean_interval(std::span<const double> series, std::size_t run_length) {
+  const std::optional<Estimate> mean = estimate_mean(series, run_length);
+  if (!mean || !mean->standard_error) return std::nullopt;
+  const double margin = *mean->standard_error * t_percentile(divide_up(series.size(), run_length) - 1);
+  return Interval{mean->value - margin, mean->value + margin};
 }
 
 Estimate exponential(const Estimate& estimate) {

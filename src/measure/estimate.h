@@ -14,6 +14,14 @@ struct Estimate {
 /// each run of `run_length` values as one observation. Nothing for an empty series.
 std::optional<Estimate> estimate_mean(std::span<const double> series, std::size_t run_length);
 
+struct Interval {
+  double low = 0;
+  double high = 0;
+};
+
+/// The 95% confidence interval of that mean, by Student's t. Nothing where there is no standard error.
+std::optional<Interval> mean_interval(std::span<const double> series, std::size_t run_length);
+
 /// The exponential of an estimate, with the standard error by the delta method.
 Estimate exponential(const Estimate& estimate);
 

@@ -11,12 +11,6 @@
 namespace slipway {
 namespace {
 
-/// The source's weights are read once a round, and a round's activations are held at once.
-constexpr std::size_t max_round_tokens = 2048;
-constexpr std::size_t max_rows = 256;
-constexpr std::size_t max_logit_bytes = std::size_t{64} << 20;
-constexpr std::size_t correlated_tokens = 32;
-
 /// Indexes LogitComparison::parts.
 enum class Part { prefill, decode, chat };
 
@@ -85,25 +79,19 @@ LogitComparison summarize(std::span<const Row> rows) {
 LogitComparison compare_logits(LogitsModel& source, LogitsModel& artifact, std::span<const ScoredPassage> passages,
                                std::size_t vocabulary_size, ThreadPool& pool) {
   std::vector<Row> rows = unscored_rows(passages);
-  const std::size_t held_rows = std::clamp<std::size_t>(max_logit_bytes / sizeof(float) / vocabulary_size, 1, max_rows);
+  const std::size_t held_rows = logit_rows_at_once(vocabulary_size);
   std::vector<float> source_logits;
   std::vector<float> artifact_logits;
   // Each token goes through the source, the artifact and the comparison.
   Progress progress{"Verifying", 3 * rows.size(), Progress::Unit::steps};
 
-  for (std::size_t done = 0; !passages.empty();) {
-    std::vector<Passage> round;
-    std::size_t tokens = 0;
-    do {
-      tokens += round.emplace_back(passages.front().passage).tokens.size();
-      passages = passages.subspan(1);
-    } while (!passages.empty() && tokens + passages.front().passage.tokens.size() <= max_round_tokens);
+  for (std::size_t done = 0; const Round& round : in_rounds(passages)) {
     for (LogitsModel* model : {&source, &artifact}) {
-      model->start(round);
-      progress.advance(tokens);
+      model->start(round.passages);
+      progress.advance(round.tokens);
     }
 
-    for (const std::size_t end = done + tokens; done < end;) {
+    for (const std::size_t end = done + round.tokens; done < end;) {
       throw_if_interrupted();
       const std::size_t count = std::min(held_rows, end - done);
       source_logits.resize(count * vocabulary_size);

@@ -2,12 +2,17 @@
 
 #include <algorithm>
 #include <deque>
-#include <span>
+#include <utility>
+
+#include "base/error.h"
 
 namespace slipway {
 namespace {
 
 constexpr std::size_t max_decoded_tokens = 32;
+constexpr std::size_t max_round_tokens = 2048;
+constexpr std::size_t max_logit_rows = 256;
+constexpr std::size_t max_logit_bytes = std::size_t{64} << 20;
 
 /// The first `length` tokens of the prefix and the text together, which must have more than that.
 ScoredPassage make_passage(std::span<const Token> prefix, std::span<const Token> text, std::size_t length) {
@@ -19,6 +24,13 @@ ScoredPassage make_passage(std::span<const Token> prefix, std::span<const Token>
 }
 
 }  // namespace
+
+std::vector<Token> prompt_prefix(const Tokenizer& tokenizer) {
+  const std::vector<Token> text = tokenizer.encode("a");
+  std::vector<Token> tokens = tokenizer.with_special_tokens(text);
+  tokens.erase(std::ranges::search(tokens, text).begin(), tokens.end());
+  return tokens;
+}
 
 std::vector<ScoredPassage> cut_passages(const Corpus& corpus, std::size_t tokens, std::size_t context_length) {
   std::vector<ScoredPassage> passages;
@@ -45,6 +57,33 @@ std::vector<ScoredPassage> cut_passages(const Corpus& corpus, std::size_t tokens
     longest = passage_tokens;
   }
   return passages;
+}
+
+void require_vocabulary(std::span<const ScoredPassage> passages, std::size_t vocabulary_size,
+                        std::string_view text_name) {
+  for (const ScoredPassage& scored : passages) {
+    const Token highest = std::max(std::ranges::max(scored.passage.tokens), scored.following);
+    if (std::cmp_greater_equal(highest, vocabulary_size)) {
+      throw Error{Kind::bad_input,
+                  "the tokenizer gives token {} for {}, but the model has only {}; use its own tokenizer", highest,
+                  text_name, format_count(vocabulary_size)};
+    }
+  }
+}
+
+std::vector<Round> in_rounds(std::span<const ScoredPassage> passages) {
+  std::vector<Round> rounds;
+  for (const ScoredPassage& scored : passages) {
+    const std::size_t tokens = scored.passage.tokens.size();
+    if (rounds.empty() || rounds.back().tokens + tokens > max_round_tokens) rounds.emplace_back();
+    rounds.back().passages.push_back(scored.passage);
+    rounds.back().tokens += tokens;
+  }
+  return rounds;
+}
+
+std::size_t logit_rows_at_once(std::size_t vocabulary_size) {
+  return std::clamp<std::size_t>(max_logit_bytes / sizeof(float) / vocabulary_size, 1, max_logit_rows);
 }
 
 }  // namespace slipway

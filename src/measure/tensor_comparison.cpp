@@ -145,9 +145,13 @@ Tally tally_bytes(const Tensor& reference, const Tensor& other, const Rect& rect
   return tally;
 }
 
-/// Stops at the first piece that differs.
-bool same_bytes(const Tensor& reference, const Tensor& other, const Pieces& pieces, ThreadPool& pool) {
-  std::atomic<bool> same = reference.dtype() == other.dtype();
+}  // namespace
+
+bool same_bytes(const Tensor& reference, const Tensor& other, ThreadPool& pool) {
+  if (reference.dtype() != other.dtype() || reference.shape() != other.shape()) return false;
+  if (reference.values() == 0) return true;
+  const Pieces pieces{reference};
+  std::atomic<bool> same = true;
   for (std::size_t first = 0; same && first < pieces.size(); first += pieces_at_once) {
     pool.for_each(std::min(pieces_at_once, pieces.size() - first), [&](std::size_t index) {
       if (!same) return;
@@ -161,14 +165,11 @@ bool same_bytes(const Tensor& reference, const Tensor& other, const Pieces& piec
   return same;
 }
 
-}  // namespace
-
 TensorComparison compare_tensors(const Tensor& reference, const Tensor& other, ThreadPool& pool) {
   if (reference.shape() != other.shape()) throw std::logic_error{"tensors of different shapes were compared"};
-  if (reference.values() == 0) return {};
-  const Pieces pieces{reference};
-  if (same_bytes(reference, other, pieces, pool)) return {};
+  if (reference.values() == 0 || same_bytes(reference, other, pool)) return {};
 
+  const Pieces pieces{reference};
   const bool in_f32 = decodes_exactly_to_f32(reference.dtype()) && decodes_exactly_to_f32(other.dtype());
   const bool are_numbers = has_exact_values(reference.dtype()) && has_exact_values(other.dtype());
   auto* tally_of = in_f32 ? tally_piece<float> : tally_piece<ExactValue>;

@@ -23,4 +23,7 @@ struct TensorComparison {
 /// result does not depend on the pool's size. Not to be called from one of the pool's tasks.
 TensorComparison compare_tensors(const Tensor& reference, const Tensor& other, ThreadPool& pool);
 
+/// Whether they also have the same dtype, shape and bits. It stops reading at the first difference.
+bool same_bytes(const Tensor& reference, const Tensor& other, ThreadPool& pool);
+
 }  // namespace slipway

@@ -38,13 +38,12 @@ class TokenizerPair {
   /// What the tokenizers put before a raw prompt.
   std::vector<Token> prefix() const {
     const std::vector<Token> text = encode({{"a"}});
-    std::vector<Token> tokens = source_.with_special_tokens(text);
+    const std::vector<Token> tokens = source_.with_special_tokens(text);
     if (const std::vector<Token> other = artifact_.with_special_tokens(text); other != tokens) {
       differ("the artifact's tokenizer adds other special tokens to a prompt: \"a\" is {}, but {} for the source",
              other, tokens);
     }
-    tokens.erase(std::ranges::search(tokens, text).begin(), tokens.end());
-    return tokens;
+    return prompt_prefix(source_);
   }
 
   /// Covers the tokens that no sample text has. A format may add unused tokens after the source's.

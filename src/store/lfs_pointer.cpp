@@ -1,0 +1,37 @@
+#include "store/lfs_pointer.h"
+
+#include <charconv>
+
+#include "base/error.h"
+#include "store/hub_listing.h"
+
+namespace slipway {
+namespace {
+
+constexpr std::uint64_t max_pointer_bytes = 1024;
+
+/// The rest of the line that starts with `label`, or nothing.
+std::string_view after(std::string_view text, std::string_view label) {
+  const std::size_t place = text.find(label);
+  if (place == std::string_view::npos) return {};
+  text.remove_prefix(place + label.size());
+  return text.substr(0, text.find_first_of(" \t\r\n"));
+}
+
+}  // namespace
+
+std::optional<LfsPointer> read_lfs_pointer(const ByteSource& file) {
+  if (file.size() > max_pointer_bytes) return std::nullopt;
+  const std::string text = read_all(file);
+  if (!text.starts_with("version https://git-lfs")) return std::nullopt;
+  LfsPointer pointer{std::string{after(text, "\noid sha256:")}};
+  const std::string_view size = after(text, "\nsize ");
+  const auto [end, status] = std::from_chars(size.data(), size.data() + size.size(), pointer.size);
+  if (status != std::errc{} || end != size.data() + size.size() || !is_digest(pointer.sha256, sha256_digits)) {
+    throw Error{Kind::bad_input, "{}: is a Git LFS pointer without a valid oid and size; check it out again",
+                file.name()};
+  }
+  return pointer;
+}
+
+}  // namespace slipway

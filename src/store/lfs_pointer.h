@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/byte_source.h"
+
+namespace slipway {
+
+/// What a clone holds in place of a large file that was not downloaded.
+struct LfsPointer {
+  std::string sha256;
+  std::uint64_t size = 0;
+};
+
+/// Nothing if the file is not a pointer. Throws bad_input if it only starts like one.
+std::optional<LfsPointer> read_lfs_pointer(const ByteSource& file);
+
+}  // namespace slipway

@@ -6,6 +6,7 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import save_file
+
 from support.adapters import (
     config_of,
     edited_adapter,

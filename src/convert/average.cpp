@@ -80,6 +80,7 @@ std::set<std::string> add_terms(const Checkpoint& result, Checkpoint source, Ter
   const Anatomy anatomy{source};
   anatomy.spell_out_tie(source);
   std::vector<std::string> names;
+  names.reserve(source.tensors.size());
   for (const NamedTensor& named : source.tensors) names.push_back(named.name);
   const PrefixChange rename = find_prefix_change(names, result);
 

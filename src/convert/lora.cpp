@@ -69,6 +69,7 @@ class Merger {
 
   void find_targets() {
     std::vector<std::string> names;
+    names.reserve(adapter_.updates.size());
     for (const auto& [name, update] : adapter_.updates) names.push_back(name);
     rename_ = find_prefix_change(names, model_);
     for (const auto& [name, update] : adapter_.updates) {

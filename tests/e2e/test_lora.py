@@ -133,7 +133,8 @@ def test_weights_are_pefts_to_the_last_bit_but_for_a_stray_rounding(case, dtype,
     train_adapter(base, tmp_path / "adapter", **CASES[case][1])
     out = merge(base, tmp_path / "adapter", tmp_path / "out")
     count, most = last_bits(weights(out), merged_by_peft(base, tmp_path / "adapter"))
-    assert count <= 12 and most <= 1
+    assert count <= 12
+    assert most <= 1
 
 
 def test_another_dtype_is_rounded_once_from_f32(base, adapter, merged, tmp_path):
@@ -150,7 +151,8 @@ def test_another_dtype_is_rounded_once_from_f32(base, adapter, merged, tmp_path)
 def test_bf16_factors_are_widened_before_they_are_multiplied(base, adapter, tmp_path):
     narrow = edited_adapter(adapter, tmp_path / "narrow", lambda old: {k: v.bfloat16() for k, v in old.items()})
     count, most = last_bits(weights(merge(base, narrow, tmp_path / "out")), merged_by_peft(base, narrow))
-    assert count <= 2 and most <= 1
+    assert count <= 2
+    assert most <= 1
 
 
 def test_an_adapter_as_the_source_finds_its_base_and_is_accounted_for(adapter, merged, tmp_path):
@@ -282,7 +284,8 @@ def with_tensor(ending, *shape):
 def test_an_adapter_that_would_merge_wrongly_is_refused(edit, options, words, base, adapter, tmp_path):
     broken = edited_adapter(adapter, tmp_path / "broken", edit, **options)
     errors = slipway("convert", base, tmp_path / "out", "--lora", broken, status=2).stderr
-    assert words in errors and str(broken) in errors
+    assert words in errors
+    assert str(broken) in errors
     assert not (tmp_path / "out").exists()
 
 

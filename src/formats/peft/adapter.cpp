@@ -91,12 +91,6 @@ bool is_template_file(std::string_view name) {
          (name.starts_with("additional_chat_templates/") && name.ends_with(".jinja"));
 }
 
-bool is_adapter(const fs::path& path) {
-  const std::string name = path.filename();
-  return (is_folder(path) || name == adapter_config_name || std::ranges::contains(adapter_weights_names, name)) &&
-         entry_exists(folder_of(path) / adapter_config_name);
-}
-
 Adapter read_adapter(const fs::path& path) {
   const fs::path folder = folder_of(path);
   if (entry_exists(path) && !entry_exists(folder / adapter_config_name)) {

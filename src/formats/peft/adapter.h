@@ -63,10 +63,6 @@ struct Adapter {
 bool is_tokenizer_file(std::string_view name);
 bool is_template_file(std::string_view name);
 
-/// Whether `path` is a folder with an adapter's config, or one of the files of such an adapter. A folder that also
-/// holds a whole model counts, so look for that first.
-bool is_adapter(const std::filesystem::path& path);
-
 /// `path` is the folder, or one of the adapter's files. Throws bad_input for anything that a merge would get wrong.
 Adapter read_adapter(const std::filesystem::path& path);
 

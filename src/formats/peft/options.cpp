@@ -57,7 +57,7 @@ void check_init(const Field& init) {
       init.text()));
 }
 
-const Field& checked(const Field& config) {
+Field checked(const Field& config) {
   config["peft_type"].choice<int>(methods);
   check_init(config["init_lora_weights"]);
   for (const Field& option : config.members()) {

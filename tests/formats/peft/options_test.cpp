@@ -27,13 +27,17 @@ TEST(AdapterOptions, TakesTheFirstPatternThatMatchesAWholeTail) {
 
 TEST(AdapterOptions, PassesOverUnknownOptionsOnlyWhileTheyAreOff) {
   EXPECT_EQ(options(R"("r": 3, "a": null, "b": false, "c": {}, "d": [], "e": 0, "f": "")").rank("any"), 3U);
-  for (const std::string_view value : {"true", "[0]", "0.5", R"("x")", R"({"a": 1})"}) {
-    EXPECT_TRUE(fails_with(Kind::bad_input, "novelty", [&] { options(fmt::format(R"("novelty": {})", value)); }));
+  for (const std::string_view setting : {"true", "[0]", "0.5", R"("x")", R"({"a": 1})"}) {
+    EXPECT_TRUE(fails_with(Kind::bad_input, "novelty", [&] { options(fmt::format(R"("novelty": {})", setting)); }));
   }
 }
 
 TEST(AdapterOptions, NamesWhatIsMalformed) {
-  const std::pair<std::string_view, std::string_view> cases[] = {
+  struct Case {
+    std::string_view members;
+    std::string_view words;
+  };
+  const Case cases[] = {
       {R"("r": 0)", "'r'"},
       {R"("lora_alpha": "16")", "lora_alpha"},
       {R"("lora_alpha": null)", "lora_alpha"},

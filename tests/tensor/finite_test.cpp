@@ -15,8 +15,8 @@ TEST(RequireFinite, FindsInfinityAtAnyPlaceAndPassesTheLargestNumbers) {
   const std::map<DType, float> limits{{DType::f32, 0x1.FFFFFEp127F}, {DType::bf16, 0x1.FEp127F}, {DType::f16, 65504}};
   for (const auto& [dtype, largest] : limits) {
     std::vector<float> values(301, -largest);
-    const auto read = [&] {
-      const Tensor stored = cast(tensor_from_values(values, Shape{301}), dtype);
+    const auto read = [&values, type = dtype] {
+      const Tensor stored = cast(tensor_from_values(values, Shape{301}), type);
       return require_finite(stored).to_f32();
     };
     EXPECT_EQ(read(), values);

@@ -44,7 +44,7 @@ TEST(Safetensors, NamesEachKindOfDamage) {
       {entry("a", "4294967296, 4294967296", "0, 0"), "too large"},
       {entry("a", "-4", "0, 4"), "'shape'"},
       {entry("a", "4", "4"), "'data_offsets'"},
-      {entry("a", "4", "0, 4", "C64"), "C64"},
+      {entry("a", "4", "0, 4", "C128"), "C128"},
       {R"("a": 3)", "'data_offsets'"},
       {"oops", "not valid JSON"},
   };

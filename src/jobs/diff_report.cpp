@@ -70,6 +70,7 @@ Row config_row(const ConfigChange& change) {
   if (change.noise) detail += " (noise)";
   if (!change.entries.empty() && change.entries.size() <= max_named_entries) {
     std::vector<std::string> keys;
+    keys.reserve(change.entries.size());
     for (const ConfigChange& entry : change.entries) keys.push_back(safe_name(entry.key));
     detail += fmt::format(" (at {})", format_list(keys));
   }
@@ -78,8 +79,7 @@ Row config_row(const ConfigChange& change) {
 
 std::string describe_values(const TensorComparison& values) {
   if (values.equal()) return "the same values";
-  const std::string count =
-      format_count(values.differing_values) + (values.differing_values == 1 ? " value" : " values");
+  std::string count = format_count(values.differing_values) + (values.differing_values == 1 ? " value" : " values");
   if (values.differing_nonfinite > 0) {
     return fmt::format("{}, {} of them NaN or infinite", count, format_count(values.differing_nonfinite));
   }

@@ -8,6 +8,9 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Without contraction the compiler never fuses a multiply and an add by itself, so results are as written.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+# Most compile time goes into the same library headers, which a unity build reads once for a batch of sources.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
@@ -48,6 +51,8 @@ add_layer(cli CLI11::CLI11)
 target_compile_definitions(slipway_base PUBLIC SLIPWAY_VERSION="${PROJECT_VERSION}")
 target_include_directories(slipway_formats SYSTEM PRIVATE ${MINIZIP_INCLUDE_DIR})
 target_include_directories(slipway_web SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
+# These two hold a whole header-only library each.
+set_source_files_properties(src/cli/program.cpp src/web/http_server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 include(cmake/kernels.cmake)
 include(cmake/commands.cmake)
 

@@ -83,7 +83,7 @@ int main(int argc, char** argv) {
     std::puts(slipway::dump_json(slipway::run({argv, argv + argc})).c_str());
     return 0;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "slipway_bench: %s\n", error.what());
+    slipway::log_line(error.what());
     return 1;
   }
 }

@@ -1,15 +1,8 @@
-# Everything that must exist before clang-tidy can read the sources.
-add_custom_target(generated_sources)
-
 # add_layer(NAME LIBRARY...): src/NAME becomes the library slipway_NAME, linked to the layer before it.
 # Files under src/NAME/assets are embedded.
 function(add_layer name)
   set(target slipway_${name})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
-  if(NOT sources)
-    file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-    set(sources ${PROJECT_BINARY_DIR}/empty.cpp)
-  endif()
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_BINARY_DIR}/generated)
   target_link_libraries(${target} PUBLIC ${ARGN})

@@ -11,6 +11,7 @@ from pathlib import Path
 
 # A change to one of these can change the verdict on any file.
 SETTINGS = [".clang-tidy", "environment.yml", "tools/environment.yml"]
+BUILD = Path("build/lint")
 RECENT_S = 6 * 3600
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "slipway-dev" / "tidy"
 
@@ -61,12 +62,12 @@ def stamp(unit: str) -> Path:
 def tidy(unit: str) -> bool:
     passed = stamp(unit)
     # clang does not find the headers of conda-forge's GCC by itself.
-    compiler = re.findall(r"^CMAKE_CXX_COMPILER:\w+=(.*)", Path("build/CMakeCache.txt").read_text(), re.MULTILINE)[0]
+    compiler = re.findall(r"^CMAKE_CXX_COMPILER:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[0]
     target = subprocess.check_output([compiler, "-dumpmachine"], text=True).strip()
     prefix = Path(compiler).parents[1]
     flags = [f"--target={target}", f"--gcc-toolchain={prefix}", f"--sysroot={prefix / target / 'sysroot'}"]
     flags += ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"]
-    command = ["clang-tidy", "--quiet", "-p", "build", *(f"--extra-arg={flag}" for flag in flags), unit]
+    command = ["clang-tidy", "--quiet", "-p", str(BUILD), *(f"--extra-arg={flag}" for flag in flags), unit]
     result = subprocess.run(command, check=False, capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)

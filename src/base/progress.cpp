@@ -56,8 +56,8 @@ void Progress::show() {
   since_shown_ = {};
   const double share = total_ == 0 ? 0 : std::min(1.0, static_cast<double>(done_) / static_cast<double>(total_));
   const auto amount = unit_ == Unit::bytes ? format_bytes : format_count;
-  const std::string counts =
-      total_ == 0 ? amount(done_) : fmt::format("{:3.0f}%  {} of {}", share * 100, amount(done_), amount(total_));
+  std::string counts = total_ == 0 ? amount(done_) : fmt::format("{:3.0f}%", share * 100);
+  if (total_ > 0 && unit_ != Unit::share) counts += fmt::format("  {} of {}", amount(done_), amount(total_));
   if (!on_terminal()) {
     log_info("  {}: {}", label_, counts);
     return;

@@ -28,7 +28,11 @@ class Stopwatch {
 /// Shows how far a task is on stderr: a bar on a terminal, erased at the end, and otherwise a line every few seconds.
 class Progress {
  public:
-  enum class Unit { bytes, steps };
+  enum class Unit {
+    bytes,
+    steps,
+    share,  ///< The amounts mean nothing to a user, who sees only the percentage.
+  };
 
   Progress(std::string label, std::uint64_t total, Unit unit);
   Progress(const Progress&) = delete;

@@ -11,6 +11,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <numbers>
 
 #ifndef SLIPWAY_UNROLL
 /// Arrays of vectors stay in registers only if every loop over them is unrolled.
@@ -40,7 +41,8 @@ using Halves = hn::Vec<decltype(du16)>;
 /// Makes the compiler keep a vector in its register and forget how it came about, so that it cannot reorder the work.
 template <typename Vector>
 HWY_INLINE void pin([[maybe_unused]] Vector& vector) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2
+  // Clang checks the operand against the baseline target, and rejects wide vectors.
+#if HWY_COMPILER_GCC_ACTUAL && HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2
   asm volatile("" : "+v"(vector.raw));
 #elif HWY_ARCH_ARM_A64 && (HWY_TARGET & HWY_ALL_NEON)
   asm volatile("" : "+w"(vector.raw));
@@ -71,10 +73,12 @@ HWY_INLINE Ints magnitude_bits(Floats values) { return hn::BitCast(di, hn::Abs(v
 HWY_INLINE Floats exponential(Floats x) {
   // Adding 1.5 * 2^23 rounds to a whole number, which is then in the low bits.
   const Floats shift = hn::Set(df, 0x1.8p23F);
-  const Floats shifted = hn::MulAdd(x, hn::Set(df, 0x1.715476p0F), shift);
+  const Floats shifted = hn::MulAdd(x, hn::Set(df, std::numbers::log2e_v<float>), shift);
   const Floats power = hn::Sub(shifted, shift);
-  const Floats r =
-      hn::NegMulAdd(power, hn::Set(df, 0x1.7f7d1cp-20F), hn::NegMulAdd(power, hn::Set(df, 0x1.62e4p-1F), x));
+  // ln 2 in two parts, of which the first is short enough for its products to be exact.
+  constexpr float ln2_high = 22713.0F / 32768;
+  constexpr auto ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
+  const Floats r = hn::NegMulAdd(power, hn::Set(df, ln2_low), hn::NegMulAdd(power, hn::Set(df, ln2_high), x));
   Floats series = hn::Set(df, 1.0F / 720);
   SLIPWAY_UNROLL for (const float term : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
     series = hn::MulAdd(series, r, hn::Set(df, term));

@@ -83,7 +83,7 @@ LogitComparison compare_logits(LogitsModel& source, LogitsModel& artifact, std::
   std::vector<float> source_logits;
   std::vector<float> artifact_logits;
   // Each token goes through the source, the artifact and the comparison.
-  Progress progress{"Verifying", 3 * rows.size(), Progress::Unit::steps};
+  Progress progress{"Verifying", 3 * rows.size(), Progress::Unit::share};
 
   for (std::size_t done = 0; const Round& round : in_rounds(passages)) {
     for (LogitsModel* model : {&source, &artifact}) {

@@ -19,7 +19,7 @@ std::vector<double> token_losses(LogitsModel& model, std::span<const ScoredPassa
   std::vector<double> losses(targets.size());
   std::vector<float> logits;
   // Each token goes through the layers, and then the head.
-  Progress progress{progress_label, 2 * targets.size(), Progress::Unit::steps};
+  Progress progress{progress_label, 2 * targets.size(), Progress::Unit::share};
 
   for (std::size_t done = 0; const Round& round : in_rounds(passages)) {
     model.start(round.passages);

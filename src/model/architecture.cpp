@@ -111,7 +111,7 @@ const Architecture architecture{
 
 }  // namespace gpt2
 
-const Architecture& find(std::string_view name, std::string_view (*name_of)(const Architecture&)) {
+const Architecture& find_by(std::string_view name, std::string_view (*name_of)(const Architecture&)) {
   std::vector<std::string> known;
   for (const Architecture* candidate : {&llama::architecture, &gpt2::architecture}) {
     if (name_of(*candidate) == name) return *candidate;
@@ -124,11 +124,11 @@ const Architecture& find(std::string_view name, std::string_view (*name_of)(cons
 }  // namespace
 
 const Architecture& architecture_named(std::string_view model_type) {
-  return find(model_type, [](const Architecture& candidate) { return candidate.model_type; });
+  return find_by(model_type, [](const Architecture& candidate) { return candidate.model_type; });
 }
 
 const Architecture& architecture_in_gguf(std::string_view name) {
-  return find(name, [](const Architecture& candidate) { return candidate.gguf.name; });
+  return find_by(name, [](const Architecture& candidate) { return candidate.gguf.name; });
 }
 
 }  // namespace slipway

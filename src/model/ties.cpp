@@ -33,7 +33,7 @@ constexpr std::string_view decoder_biases[] = {"predictions.decoder.bias", "lm_h
 constexpr std::string_view head_biases[] = {"predictions.bias", "lm_head.bias"};
 
 /// The first rule whose original is there decides for a name.
-constexpr TieRule rules[] = {{shared_users, shared}, {heads, embeddings}, {decoder_biases, head_biases}};
+constexpr TieRule tie_rules[] = {{shared_users, shared}, {heads, embeddings}, {decoder_biases, head_biases}};
 
 std::vector<const NamedTensor*> named_like(const Checkpoint& checkpoint, std::span<const std::string_view> ends) {
   std::vector<const NamedTensor*> found;
@@ -77,7 +77,7 @@ Ties find_ties(const Checkpoint& checkpoint, TieEvidence evidence) {
   if (tied == false) return {};
   Ties ties;
   std::vector<const NamedTensor*> decided;
-  for (const TieRule& rule : rules) {
+  for (const TieRule& rule : tie_rules) {
     std::vector<const NamedTensor*> originals = named_like(checkpoint, rule.originals);
     std::erase_if(originals, [](const NamedTensor* named) { return is_in_a_layer(named->name); });
     // With several, only the model's code knows which one a head is restored from.

@@ -2,11 +2,13 @@
 // Writes every logit after every token to stdout as raw f32, which no command of the program does.
 #include <cstdio>
 
+#include "base/progress.h"
 #include "convert/source.h"
 #include "engine/logits_model.h"
 
-int main(int argc, char** argv) {
-  using namespace slipway;
+namespace slipway {
+
+int dump_logits(int argc, char** argv) {
   try {
     const std::vector<std::string> arguments{argv, argv + argc};
     const Model model = bind_model(open_checkpoint(arguments.at(1)));
@@ -20,7 +22,11 @@ int main(int argc, char** argv) {
     runner->next(logits);
     return std::fwrite(logits.data(), sizeof(float), logits.size(), stdout) == logits.size() ? 0 : 1;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "dump_logits: %s\n", error.what());
+    log_line(error.what());
     return 1;
   }
 }
+
+}  // namespace slipway
+
+int main(int argc, char** argv) { return slipway::dump_logits(argc, argv); }

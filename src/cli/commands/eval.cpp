@@ -7,7 +7,7 @@
 namespace slipway {
 namespace {
 
-constexpr std::size_t max_tokens = 10'000'000;
+constexpr std::size_t max_scored_tokens = 10'000'000;
 
 struct EvalFlags {
   std::string source;
@@ -36,7 +36,7 @@ void define_eval(Command& command) {
   command.add("SOURCE", &flags.source, "A model or a training run: a folder, a weights file or a Hub name");
   command.add("--text FILE", &flags.text, "A UTF-8 text that was not trained on; by default, a built-in one");
   command.add("--tokens N", &flags.options.tokens, "How many tokens to score, if the text has that many", 1,
-              max_tokens);
+              max_scored_tokens);
   add_source_flags(command, flags.options.source);
   command.add_threads(flags.options.threads);
   command.add_json(flags.json);

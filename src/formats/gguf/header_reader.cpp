@@ -11,7 +11,7 @@ namespace slipway {
 namespace {
 
 // The largest real vocabularies make a header of under 20 MB.
-constexpr std::uint64_t max_header_bytes = 100'000'000;
+constexpr std::uint64_t max_gguf_header_bytes = 100'000'000;
 constexpr std::uint64_t max_entries = 100'000;
 constexpr std::uint64_t max_array_size = 1 << 22;
 constexpr std::uint32_t max_dimensions = 4;
@@ -57,8 +57,8 @@ class Cursor {
     if (count > file_.size() - position_) {
       throw Error{Kind::bad_input, "ends inside its header; the file is truncated or damaged, so download it again"};
     }
-    if (position_ + count > max_header_bytes) {
-      throw Error{Kind::bad_input, "its header is over the limit of {}", format_bytes(max_header_bytes)};
+    if (position_ + count > max_gguf_header_bytes) {
+      throw Error{Kind::bad_input, "its header is over the limit of {}", format_bytes(max_gguf_header_bytes)};
     }
   }
 
@@ -178,7 +178,7 @@ GgufHeader read_header(const ByteSource& file) {
   }
   const std::uint64_t alignment =
       take<std::int64_t>(header.metadata, "general.alignment").value_or(gguf_default_alignment);
-  if (!std::has_single_bit(alignment) || alignment > max_header_bytes) {
+  if (!std::has_single_bit(alignment) || alignment > max_gguf_header_bytes) {
     throw Error{Kind::bad_input, "'general.alignment' is {}, but must be a small power of two", alignment};
   }
   header.data_start = round_up(in.position(), alignment);

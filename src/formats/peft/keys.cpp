@@ -35,7 +35,7 @@ constexpr Spelling spellings[] = {
     {"trainable_tokens_delta", "", Part::tokens},
 };
 
-std::string joined(std::span<const std::string_view> words) { return fmt::to_string(fmt::join(words, ".")); }
+std::string joined_name(std::span<const std::string_view> words) { return fmt::to_string(fmt::join(words, ".")); }
 
 Words model_words(std::string_view key) {
   Words words;
@@ -57,9 +57,9 @@ AdapterKey parameter_key(Words words) {
   } else if (std::erase(words, "original_module") > 0) {
     key.part = Part::original;
   }
-  key.target = joined(words);
+  key.target = joined_name(words);
   if (!words.empty()) words.pop_back();
-  key.module = joined(words);
+  key.module = joined_name(words);
   return key;
 }
 
@@ -76,8 +76,8 @@ AdapterKey parse_adapter_key(std::string_view key) {
       rest = rest.first(rest.size() - 1);
     }
     if (rest.size() > 1) continue;
-    const std::string module = joined({words.begin(), found});
-    return {part, module, module + (part == Part::up_bias ? ".bias" : ".weight"), joined(rest)};
+    const std::string module = joined_name({words.begin(), found});
+    return {part, module, module + (part == Part::up_bias ? ".bias" : ".weight"), joined_name(rest)};
   }
   return parameter_key(words);
 }

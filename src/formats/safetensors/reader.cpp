@@ -58,7 +58,7 @@ SafetensorsLayout read_layout(const Json& header, std::uint64_t data_bytes) {
   return {std::move(entries), data_bytes};
 }
 
-std::string read_header(const ByteSource& file) {
+std::string read_json_header(const ByteSource& file) {
   require_content(file);
   std::uint64_t size = 0;
   if (file.size() >= sizeof size) file.read_at(0, std::as_writable_bytes(std::span{&size, 1}));
@@ -79,7 +79,7 @@ std::string read_header(const ByteSource& file) {
 }  // namespace
 
 std::vector<NamedTensor> read_safetensors(const SharedBytes& file) {
-  const std::string text = read_header(*file);
+  const std::string text = read_json_header(*file);
   const Json header = parse_json(text, file->name() + ": the safetensors header");
   const std::uint64_t data_start = sizeof(std::uint64_t) + text.size();
   const SafetensorsLayout layout = within(file->name(), [&] { return read_layout(header, file->size() - data_start); });
@@ -91,7 +91,7 @@ std::vector<NamedTensor> read_safetensors(const SharedBytes& file) {
 }
 
 bool has_safetensors_metadata(const ByteSource& file, const std::string& key) {
-  const Json header = parse_json(read_header(file), file.name());
+  const Json header = parse_json(read_json_header(file), file.name());
   const auto metadata = header.find("__metadata__");
   return metadata != header.end() && metadata->contains(key);
 }

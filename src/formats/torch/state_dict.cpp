@@ -18,7 +18,7 @@ constexpr std::size_t max_depth = 64;
 constexpr std::size_t max_name_bytes = 1024;
 constexpr std::size_t max_names = 200'000;
 // Shared containers are walked once for each path to them, and paths can multiply.
-constexpr std::size_t max_steps = 20'000'000;
+constexpr std::size_t max_search_steps = 20'000'000;
 
 /// Keys that trainers put the weights under, in order of preference.
 constexpr std::string_view wrapper_keys[] = {"state_dict", "model_state_dict", "model_state", "module", "model"};
@@ -137,7 +137,7 @@ class StateDictReader {
 
   void spend(std::size_t steps) {
     steps_ += steps;
-    if (steps_ > max_steps || ancestors_.size() > max_depth || names_.size() > max_names) {
+    if (steps_ > max_search_steps || ancestors_.size() > max_depth || names_.size() > max_names) {
       throw Error{Kind::bad_input, "its weights are too many or too deeply nested; save flat state dicts, in shards"};
     }
   }

@@ -19,7 +19,7 @@ constexpr std::size_t max_parameters = 200'000;
 
 Tensor widened(Tensor tensor) { return info(tensor.dtype()).floating ? cast(std::move(tensor), DType::f32) : tensor; }
 
-Tensor read_tensor(const TorchArchive& archive, const PickleValue& value, std::string_view what) {
+Tensor read_state_tensor(const TorchArchive& archive, const PickleValue& value, std::string_view what) {
   return within(what, [&] { return view_tensor(archive, read_view(archive, value)); });
 }
 
@@ -71,7 +71,7 @@ void read_frozen(const TorchArchive& archive, ModelStates& states) {
     const std::string what = fmt::format("frozen parameter {:?}", parameter.name);
     const auto found = fragments.find(parameter.name);
     if (found == fragments.end()) throw Error{Kind::bad_input, "{} has a shape but no values", what};
-    states.frozen_values.push_back(widened(read_tensor(archive, *found->second, what)));
+    states.frozen_values.push_back(widened(read_state_tensor(archive, *found->second, what)));
   }
   std::erase_if(states.module.consumed,
                 [](const ConsumedTensor& tensor) { return tensor.name.starts_with("frozen_param_fragments."); });
@@ -111,7 +111,7 @@ std::optional<double> read_step(const TorchArchive& archive, const PickleValue& 
   const PickleValue& step = (*states.items[1])["step"];
   if (step.is(Type::integer)) return step.number;
   if (!is_pickled_tensor(step)) return std::nullopt;
-  const Tensor count = read_tensor(archive, step, "the optimizer's step");
+  const Tensor count = read_state_tensor(archive, step, "the optimizer's step");
   if (count.values() != 1 || !info(count.dtype()).floating) return std::nullopt;
   return count.to_f32()[0];
 }
@@ -149,7 +149,7 @@ OptimizerStates read_optimizer_states(const SharedBytes& file, std::size_t rank)
       throw Error{Kind::bad_input, "{} has {} groups of master weights", key, masters.size()};
     }
     for (const PickleValue* value : masters) {
-      Tensor master = read_tensor(archive, *value, key);
+      Tensor master = read_state_tensor(archive, *value, key);
       if (master.shape().size() != 1 || !info(master.dtype()).floating) {
         throw Error{Kind::bad_input, "{} must hold floating-point vectors, not {} {}", key, master.dtype(),
                     format_shape(master.shape())};

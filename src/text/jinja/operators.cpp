@@ -11,7 +11,7 @@
 namespace slipway::jinja {
 namespace {
 
-bool is_sequence(const Value& value) { return value.is(Type::list) || value.is(Type::tuple); }
+bool is_list_or_tuple(const Value& value) { return value.is(Type::list) || value.is(Type::tuple); }
 
 [[noreturn]] void reject_operands(std::string_view symbol, const Value& left, const Value& right) {
   if (left.is(Type::undefined)) left.reject("an operand");
@@ -87,7 +87,7 @@ std::partial_ordering order(const Value& left, const Value& right) {
     spend_on_bytes(std::min(left.text().size(), right.text().size()));
     return left.bytes() <=> right.bytes();
   }
-  if (!is_sequence(left) || left.type() != right.type()) reject_operands("<", left, right);
+  if (!is_list_or_tuple(left) || left.type() != right.type()) reject_operands("<", left, right);
   const auto [a, b] = std::ranges::mismatch(left.items(), right.items(), equal);
   return a == left.items().end() || b == right.items().end() ? left.length() <=> right.length() : order(*a, *b);
 }
@@ -128,13 +128,15 @@ Value calculate(std::string_view symbol, const Value& left, const Value& right) 
   if (symbol == "~") return add_texts(to_text(left), to_text(right));
   if (left.is_number() && right.is_number()) return calculate_numbers(symbol, left, right);
   if (symbol == "+" && left.is_text() && right.is_text()) return add_texts(left, right);
-  if (symbol == "+" && is_sequence(left) && left.type() == right.type()) {
+  if (symbol == "+" && is_list_or_tuple(left) && left.type() == right.type()) {
     List items = left.items();
     items.insert(items.end(), right.items().begin(), right.items().end());
     return {std::move(items), left.type()};
   }
-  if (symbol == "*" && (left.is_text() || is_sequence(left)) && right.is_whole()) return repeat(left, right.integer());
-  if (symbol == "*" && (right.is_text() || is_sequence(right)) && left.is_whole()) return repeat(right, left.integer());
+  if (symbol == "*" && (left.is_text() || is_list_or_tuple(left)) && right.is_whole())
+    return repeat(left, right.integer());
+  if (symbol == "*" && (right.is_text() || is_list_or_tuple(right)) && left.is_whole())
+    return repeat(right, left.integer());
   if (symbol == "%" && left.is_text()) {
     return format_percent(left.text(), right.is(Type::tuple) ? right.items() : List(1, right));
   }

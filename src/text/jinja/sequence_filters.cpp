@@ -140,7 +140,7 @@ Value sum_filter(const Value& subject, const Arguments& arguments) {
   return total;
 }
 
-constexpr Builtin<Value> filters[] = {
+constexpr Builtin<Value> sequence_filters[] = {
     {"list", list_filter},
     {"items", items_filter},
     {"first", end_filter<Ends::left>},
@@ -162,6 +162,6 @@ constexpr Builtin<Value> filters[] = {
 
 }  // namespace
 
-const Builtin<Value>* find_sequence_filter(std::string_view name) { return find_builtin(filters, name); }
+const Builtin<Value>* find_sequence_filter(std::string_view name) { return find_builtin(sequence_filters, name); }
 
 }  // namespace slipway::jinja

@@ -14,12 +14,12 @@ GgufHeader sample() {
           {{"matrix", ggml_type(DType::q8_0), {2, 32}, 0}, {"vector", ggml_type(DType::f32), {3}, 96}}};
 }
 
-std::string file_of(const GgufHeader& header) { return encode_gguf_header(header) + std::string(96 + 12, '\0'); }
+std::string gguf_file_of(const GgufHeader& header) { return encode_gguf_header(header) + std::string(96 + 12, '\0'); }
 
 GgufHeader read(const std::string& bytes) { return read_gguf_header(*bytes_in_memory("test", bytes)); }
 
 TEST(GgufHeader, RoundTrips) {
-  const GgufHeader header = read(file_of(sample()));
+  const GgufHeader header = read(gguf_file_of(sample()));
   EXPECT_TRUE(header.metadata == sample().metadata);
   EXPECT_EQ(header.data_start, encode_gguf_header(sample()).size());
   EXPECT_EQ(header.tensors.at(0).shape, (Shape{2, 32}));
@@ -27,14 +27,14 @@ TEST(GgufHeader, RoundTrips) {
 }
 
 TEST(GgufHeader, EveryTruncationIsNamed) {
-  const std::string whole = file_of(sample());
+  const std::string whole = gguf_file_of(sample());
   for (std::size_t size = 0; size < whole.size(); ++size) {
     EXPECT_TRUE(fails_with(Kind::bad_input, "truncated", [&] { read(whole.substr(0, size)); })) << size;
   }
 }
 
 TEST(GgufHeader, AfterAnyChangedByteItIsRefusedOrItsTensorsLieInTheFile) {
-  const std::string whole = file_of(sample());
+  const std::string whole = gguf_file_of(sample());
   for (std::size_t i = 0; i < whole.size(); ++i) {
     for (const char byte : {'\0', '\x09', '\x7F', '\xFF'}) {
       std::string changed = whole;
@@ -61,7 +61,7 @@ TEST(GgufHeader, NamesBadTensors) {
   for (const auto& [tensor, words] : cases) {
     GgufHeader header = sample();
     header.tensors.back() = tensor;
-    EXPECT_TRUE(fails_with(Kind::bad_input, words, [&] { read(file_of(header)); }));
+    EXPECT_TRUE(fails_with(Kind::bad_input, words, [&] { read(gguf_file_of(header)); }));
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <limits>
 #include <map>
+#include <memory_resource>
 #include <unordered_map>
 #include <vector>
 
@@ -48,7 +49,8 @@ class Builder final : public nlohmann::json_sax<Json> {
     Parts parts = close();
     Json::object_t members;
     members.reserve(parts.keys.size());
-    std::unordered_map<std::string_view, Json*> seen;
+    std::pmr::monotonic_buffer_resource arena;
+    std::pmr::unordered_map<std::string_view, Json*> seen{parts.keys.size(), &arena};
     for (std::size_t i = 0; i < parts.keys.size(); ++i) {
       Json*& value = seen[parts.keys[i]];
       if (value == nullptr) value = &members.Container::emplace_back(parts.keys[i], nullptr).second;

@@ -82,7 +82,9 @@ class Window {
     const std::scoped_lock lock{mutex_};
     const std::size_t slowest = std::ranges::min(passed_);
     ++passed_[consumer];
-    if (std::ranges::min(passed_) > slowest) freed_.notify_one();
+    // Waking the workers for every free slot would cost the hashing thread, which is the slowest, its core too often.
+    const std::size_t passed = std::ranges::min(passed_);
+    if (passed > slowest && claimed_ - passed <= ring_.size() / 2) freed_.notify_all();
   }
 
   bool closed() {

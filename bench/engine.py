@@ -24,8 +24,8 @@ def report_peaks(work: dict[str, Any], runs: list[dict[str, float]]) -> None:
     floors = [products / max(run["int8_peak"], run["f32_peak"]) + attention / run["f32_peak"] for run in runs]
     share = median(floor / run["prefill_s"] for floor, run in zip(floors, runs, strict=True))
     report.goal("prefill over the peak for its mix of the two", f"{share:.1%}", "at least 75%", share >= 0.75)
-    share = median(work["weight_bytes"] * REPLY_TOKENS / run["decode_s"] / run["memory_peak"] for run in runs)
-    report.goal("weights read in decode over the memory peak", f"{share:.1%}", "at least 70%", share >= 0.7)
+    share = median(work["decode_bytes"] * REPLY_TOKENS / run["decode_s"] / run["memory_peak"] for run in runs)
+    report.goal("decode over the memory peak", f"{share:.1%}", "at least 70%", share >= 0.7)
 
 
 def measure(program: Path, model: Path, peers: list[Peer], threads: int, rounds: int, target: str | None) -> None:

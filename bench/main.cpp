@@ -7,6 +7,7 @@
 
 #include "base/progress.h"
 #include "convert/source.h"
+#include "engine/kv_cache.h"
 #include "engine/scheduler.h"
 #include "kernels/targets.h"
 #include "peaks.h"
@@ -30,7 +31,7 @@ Json count_work(const Model& model, std::size_t prompt_tokens) {
   const std::size_t pairs = (spec.layers - 1) * prompt_tokens * (prompt_tokens + 1) / 2 + prompt_tokens;
   return {{"product_multiply_adds", products},
           {"attention_multiply_adds", pairs * 2 * spec.heads * spec.head_size},
-          {"weight_bytes", weight_bytes}};
+          {"decode_bytes", weight_bytes + prompt_tokens / kernels::kv_block_tokens * KvCache::block_bytes(spec)}};
 }
 
 Json time_request(Scheduler& scheduler, std::size_t prompt_tokens, std::size_t reply_tokens, unsigned seed) {

@@ -33,7 +33,10 @@ HWY_NOINLINE void score(const Query* queries, const PagedHead& head, Matrix scor
     Floats sums[Rows][tile_vectors];
     for_tile<Rows, tile_vectors>([&](std::size_t r, std::size_t v) SLIPWAY_INLINE { sums[r][v] = hn::Zero(df); });
     multiply_add(sums, rows, 0, head.head_size, [&](std::size_t k, std::size_t v) SLIPWAY_INLINE {
-      return hn::Load(df, keys[v] + k * kv_block_tokens);
+      const float* key = keys[v] + k * kv_block_tokens;
+      // A short tile means decode, where the blocks come from memory: ask for their values while the keys are read.
+      if constexpr (Rows < tile_rows) __builtin_prefetch(key + kv_block_tokens * head.head_size, 0, 2);
+      return hn::Load(df, key);
     });
     for_tile<Rows, tile_vectors>([&](std::size_t r, std::size_t v)
                                      HWY_ATTR { hn::Store(sums[r][v], df, scores.row(r).data() + first + v * lanes); });

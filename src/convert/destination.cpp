@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/folder.h"
+#include "base/hash.h"
 #include "convert/receipt.h"
 #include "store/model_files.h"
 
@@ -23,7 +24,7 @@ bool is_standard_weights(std::string_view name) {
   for (const auto& [stem, extension] : {std::pair{"model", ".safetensors"}, {"pytorch_model", ".bin"}}) {
     const std::string single = fmt::format("{}{}", stem, extension);
     if (name == single || name == single + ".index.json") return true;
-    if (name.starts_with(fmt::format("{}-", stem)) && name.contains("-of-") && name.ends_with(extension)) return true;
+    if (name.starts_with(fmt::format("{}-", stem)) && has_shard_name(name) && name.ends_with(extension)) return true;
   }
   return name == "adapter_config.json" || name == "adapter_model.safetensors" || name == "adapter_model.bin";
 }
@@ -60,13 +61,26 @@ void refuse_to_replace_source(const fs::path& out, const Checkpoint& source) {
   }
 }
 
-/// None if the receipt is missing or unreadable.
-std::set<std::string> files_in_receipt(const fs::path& path) {
+/// Whether a side file is still what the receipt's entry says, and so holds none of the user's work.
+bool is_as_written(const fs::path& path, const Json& entry) {
+  std::error_code absent;
+  if (entry.value("size", Json{}) != fs::file_size(path, absent) || absent) return false;
+  Hasher hasher;
+  hasher.update(read_all(*open_file(path)));
+  return entry.value("sha256", Json{}) == hasher.finish();
+}
+
+/// The side files of the last conversion, but for those edited since. None if the receipt is missing or unreadable.
+std::set<std::string> side_files_in_receipt(const Destination& destination) {
   std::set<std::string> names;
   try {
-    for (const Json& file : read_receipt(path).value("files", Json::array())) {
-      const auto name = file.find("path");
-      if (name != file.end() && name->is_string()) names.insert(name->get<std::string>());
+    for (const Json& entry :
+         read_receipt(destination.folder / destination.receipt_name).value("files", Json::array())) {
+      const auto path = entry.find("path");
+      if (path == entry.end() || !path->is_string()) continue;
+      const auto& name = path->get_ref<const std::string&>();
+      if (is_side_file(name) && is_contained_path(name) && is_as_written(destination.folder / name, entry))
+        names.insert(name);
     }
   } catch (const Error&) {
     return {};
@@ -88,11 +102,18 @@ std::set<std::string> superseded_in_folder(const Destination& destination, const
       superseded.insert(name);
     }
   }
-  for (const std::string& name : files_in_receipt(folder / destination.receipt_name)) {
-    if (is_side_file(name) && is_contained_path(name)) superseded.insert(name);
-  }
+  superseded.merge(side_files_in_receipt(destination));
+  // A README.md or a script is a model's only if there is a model.
+  const bool holds_model =
+      std::ranges::any_of(superseded, is_standard_weights) || superseded.contains(destination.gguf_name);
   for (const auto& [name, file] : source.files) {
-    if (force) superseded.insert(name);
+    if (superseded.contains(name) || !entry_exists(folder / name)) continue;
+    if (!holds_model) {
+      throw Error{Kind::bad_input,
+                  "{}: would be overwritten, and there is no model in that folder; move it, or write elsewhere",
+                  folder / name};
+    }
+    superseded.insert(name);
   }
   return superseded;
 }

@@ -38,7 +38,9 @@ SideFiles updated_side_files(Checkpoint model, std::span<const NamedTensor> stor
   return std::move(model.files);
 }
 
-std::string reason_for_type(DType before, DType after, const Target& target) {
+std::string reason_for_type(const Tensor& source, DType after, const Target& target) {
+  if (&source.unrounded() != &source) return "computed in f32 and rounded once";
+  const DType before = source.dtype();
   if (before != after) return fmt::format("{} from {}", info(before).block_values > 1 ? "dequantized" : "cast", before);
   return target.dtype && after != target.dtype ? "only floating-point tensors are cast" : "copied";
 }
@@ -65,7 +67,7 @@ WeightsPlan plan_as_safetensors(const Checkpoint& source, const Target& target) 
     }
     const Tensor tensor = target.dtype ? cast_floating(plain[i], *target.dtype) : plain[i].tensor;
     stored.push_back({name, target.allow_nonfinite || is_mask(plain[i]) ? tensor : require_finite(tensor)});
-    const std::string reason = reason_for_type(source.tensors[i].tensor.dtype(), tensor.dtype(), target);
+    const std::string reason = reason_for_type(source.tensors[i].tensor, tensor.dtype(), target);
     plan.tensors.push_back({name, "written", reason, name, tensor.dtype()});
   }
   plan.files = plan_safetensors(stored, target.max_shard_bytes, source.origin);

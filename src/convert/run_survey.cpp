@@ -28,7 +28,7 @@ void check(const StoredWeights& weights) {
   if (weights.is_adapter() && !folder.has(std::string{adapter_config_name})) {
     throw Error{Kind::not_found, "{} has no {}", folder.address(""), adapter_config_name};
   }
-  if (folder.is_local()) read_weights(weights);
+  if (folder.is_local()) refuse_placeholders(read_weights(weights), weights);
 }
 
 template <typename Test>

@@ -20,16 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// What ZeRO-3 leaves in place of each weight, unless it is told to gather them when it saves.
-void refuse_placeholders(const Checkpoint& checkpoint, const StoredWeights& weights) {
-  if (weights.is_zero() || !has_zero_folder(*weights.folder)) return;
-  for (const NamedTensor& named : checkpoint.tensors) {
-    if (named.tensor.shape() != Shape{0} || !named.name.ends_with(".weight")) continue;
-    throw Error{Kind::bad_input, "{}: tensor {:?} is empty, as ZeRO-3 leaves it; give its folder with --master-weights",
-                weights.folder->address(weights.file), named.name};
-  }
-}
-
 Checkpoint open_weights(const SourcePlace& place, const StoredWeights& weights) {
   const SourceFolder& folder = *weights.folder;
   Checkpoint beside;
@@ -62,7 +52,17 @@ Adapter open_adapter(const SourcePlace& place) {
     if (weights != std::end(adapter_weights_names)) folder.fetch(std::vector{std::string{*weights}});
     folder.remember();
   }
-  return read_adapter(place.file.empty() ? folder.local_path() : folder.local_path() / place.file);
+  Adapter adapter = read_adapter(place.file.empty() ? folder.local_path() : folder.local_path() / place.file);
+  if (step_of(folder.name())) {
+    // Its tokenizer may be at the top of its run.
+    Checkpoint beside;
+    add_side_files(beside, place.folder, SideFileChoice::all);
+    for (const auto& [name, file] : beside.files) {
+      if (is_tokenizer_file(name) || is_template_file(name)) adapter.files.emplace(name, file);
+    }
+    adapter.inputs.insert(adapter.inputs.end(), beside.inputs.begin(), beside.inputs.end());
+  }
+  return adapter;
 }
 
 /// Training records the base as it was typed, so a relative path may start at the working folder, the adapter or its
@@ -94,6 +94,12 @@ SourcePlace find_base(const Adapter& adapter, const SourcePlace& place) {
 
 Checkpoint open_model(const SourcePlace& place, bool master_weights) {
   const StoredWeights weights = find_weights(place, master_weights);
+  if (master_weights && std::ranges::contains(place.folder->files(), adapter_config_name)) {
+    throw Error{Kind::bad_input,
+                "{}: holds an adapter, which cannot be merged from its master weights; leave --master-weights out, or "
+                "give {} as SOURCE for the raw tensors",
+                place.address(), weights.folder->address("")};
+  }
   if (!weights.is_adapter()) {
     const bool passed_over = place.file.empty() && std::ranges::contains(weights.folder->files(), adapter_config_name);
     if (passed_over) log_info("{} also holds an adapter, which only --lora merges", place.address());

@@ -147,4 +147,16 @@ Checkpoint read_weights(const StoredWeights& weights) {
   return weights.is_gguf() ? read_gguf(file) : read_file(file);
 }
 
+void refuse_placeholders(const Checkpoint& checkpoint, const StoredWeights& weights) {
+  if (weights.is_zero() || weights.is_adapter()) return;
+  for (const NamedTensor& named : checkpoint.tensors) {
+    if (named.tensor.shape() != Shape{0} || !named.name.ends_with(".weight")) continue;
+    throw Error{Kind::bad_input, "{}: tensor {:?} is empty, as ZeRO-3 leaves it; {}",
+                weights.folder->address(weights.file), named.name,
+                has_zero_folder(*weights.folder)
+                    ? "give its folder with --master-weights"
+                    : "the weights are in the global_step* folder that was saved beside it"};
+  }
+}
+
 }  // namespace slipway

@@ -43,4 +43,7 @@ void require_files(const StoredWeights& weights);
 /// Reads headers only, and fetches nothing but an index. Only a GGUF file gives a config and side files.
 Checkpoint read_weights(const StoredWeights& weights);
 
+/// Throws bad_input at the empty tensors that ZeRO-3 saves in place of weights unless it is told to gather them.
+void refuse_placeholders(const Checkpoint& checkpoint, const StoredWeights& weights);
+
 }  // namespace slipway

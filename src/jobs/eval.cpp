@@ -81,14 +81,15 @@ struct Candidate {
   std::vector<double> losses;  ///< Empty if it could not be scored.
 };
 
-Candidate score_checkpoint(const RunCheckpoint& checkpoint, const SourceOptions& options, Scorer& scorer) {
+Candidate score_checkpoint(const RunCheckpoint& checkpoint, const std::string& source, const SourceOptions& options,
+                           Scorer& scorer) {
   Candidate candidate{{checkpoint.path, checkpoint.step}};
   if (!checkpoint.complete) {
     candidate.result.reason = format_list(checkpoint.problems);
     return candidate;
   }
   try {
-    candidate.losses = scorer.score(open_source(checkpoint.path, options));
+    candidate.losses = scorer.score(open_source(source, options));
   } catch (const Error& error) {
     if (!std::ranges::contains(std::array{Kind::bad_input, Kind::not_found, Kind::check_failed}, error.kind())) throw;
     candidate.result.reason = error.what();
@@ -122,19 +123,28 @@ std::optional<bool> EvalResult::worse_than_best() const {
 
 Evaluation evaluate(const std::string& source, const EvalOptions& options) {
   Scorer scorer{options};
-  const std::vector<RunCheckpoint> run = list_run(source);
+  const bool of_adapters =
+      options.source.lora && !is_run(find_source(source)) && is_run(find_source(*options.source.lora));
+  const SourcePlace ranked = find_source(of_adapters ? *options.source.lora : source);
+  const std::vector<RunCheckpoint> run = list_run(ranked);
   if (run.empty() || options.source.step) {
     const Checkpoint model = open_source(source, options.source);
-    EvalResult result{run.empty() ? source : model.origin};
-    if (const auto chosen = std::ranges::find(run, model.origin, &RunCheckpoint::path); chosen != run.end()) {
-      result.step = chosen->step;
+    EvalResult result{source};
+    if (!run.empty()) {
+      const SourcePlace chosen =
+          choose_checkpoint(ranked, {options.source.step, options.source.master_weights && !of_adapters});
+      result = {chosen.address(), step_of(chosen.folder->name())};
     }
     return rank({{std::move(result), scorer.score(model)}});
   }
 
   // The latest goes first, so that its tokenizer is the one that the others are held to.
   std::vector<Candidate> candidates(run.size());
-  for (std::size_t i = run.size(); i-- > 0;) candidates[i] = score_checkpoint(run[i], options.source, scorer);
+  for (std::size_t i = run.size(); i-- > 0;) {
+    SourceOptions each = options.source;
+    if (of_adapters) each.lora = run[i].path;
+    candidates[i] = score_checkpoint(run[i], of_adapters ? source : run[i].path, each, scorer);
+  }
   Evaluation evaluation = rank(std::move(candidates));
   if (evaluation.tokens == 0) {
     const EvalResult& latest = evaluation.results.back();

@@ -82,12 +82,27 @@ def test_force_is_needed_to_replace(name, tiny_llama, tmp_path):
 
 def test_force_removes_the_old_model_and_nothing_else(tiny_llama, tmp_path):
     (tmp_path / ".git").mkdir()
-    mine = ["notes.txt", "train.py", "other.gguf", ".git/HEAD"]
+    mine = ["model-best-of-3.safetensors", "notes.txt", "train.py", "other.gguf", ".git/HEAD"]
     stale = ["model.safetensors", "model-00001-of-00002.safetensors", "chat_template.jinja"]
     for name in mine + stale:
         (tmp_path / name).write_text("old")
     receipt = slipway_json("convert", tiny_llama, ".", *Q8, "--force", cwd=tmp_path)
     assert set(digests(tmp_path)) == {*mine, "slipway.json", *(file["path"] for file in receipt["files"])}
+
+
+def test_force_keeps_a_card_that_is_the_users(tiny_llama, tmp_path):
+    source, out = edited_copy(tiny_llama, tmp_path / "source"), tmp_path / "out"
+    for name in ("README.md", "modeling.py"):
+        (source / name).write_text("theirs")
+    out.mkdir()
+    (out / "README.md").write_text("my own")
+    assert "README.md: would be overwritten" in slipway("convert", source, out, "--force", status=2).stderr
+    (out / "README.md").unlink()
+    slipway("convert", source, out)
+    (out / "README.md").write_text("my own")
+    slipway("convert", tiny_llama, out, "--force")
+    assert (out / "README.md").read_text() == "my own"
+    assert not (out / "modeling.py").exists()
 
 
 def test_force_never_replaces_the_source(tiny_llama, tmp_path):

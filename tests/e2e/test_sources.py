@@ -191,3 +191,10 @@ def test_an_adapter_finds_its_base(hub, tiny_llama, tmp_path, out):
     for spelling in [None, str(tmp_path / "gone"), str(adapter)]:
         name_base(spelling)
         assert "--lora" in refused("convert", adapter, out, "--force")
+
+
+def test_placeholders_are_no_checkpoint_even_without_their_shards(tmp_path):
+    run = save_run(tmp_path / "run", [1])
+    save_shards(run / "checkpoint-2", {name: torch.empty(0) for name in marked(2)}, 1)
+    assert "global_step*" in slipway("convert", run / "checkpoint-2", tmp_path / "out", status=2).stderr
+    converts_to(marked(1), tmp_path / "out", run, "--step", "latest")

@@ -7,14 +7,14 @@
 namespace slipway {
 namespace {
 
-const std::vector<float> logits{std::log(0.1F), std::log(0.4F), std::log(0.05F), std::log(0.25F), std::log(0.2F)};
+const std::vector<float> five_logits{std::log(0.1F), std::log(0.4F), std::log(0.05F), std::log(0.25F), std::log(0.2F)};
 
 void expect_shares(SamplingOptions options, const std::vector<double>& weights) {
   constexpr int draws = 20000;
   std::vector<int> counts(weights.size());
   for (int draw = 0; draw < draws; ++draw) {
     options.seed = draw / 4;
-    ++counts[sample(logits, options, draw % 4, {})];
+    ++counts[sample(five_logits, options, draw % 4, {})];
   }
   double total = 0;
   for (const double weight : weights) total += weight;
@@ -38,9 +38,9 @@ TEST(Sampler, AddsBias) { expect_shares({.logit_bias = {{1, -100}, {2, std::log(
 
 TEST(Sampler, CountsPresenceOnceAndFrequencyEachTime) {
   const std::vector<Token> twice{1, 1};  // Token 1 leads token 3 by 0.47.
-  EXPECT_EQ(sample(logits, {.temperature = 0, .presence_penalty = 0.3F}, 0, twice), 1);
-  EXPECT_EQ(sample(logits, {.temperature = 0, .presence_penalty = 0.5F}, 0, twice), 3);
-  EXPECT_EQ(sample(logits, {.temperature = 0, .frequency_penalty = 0.3F}, 0, twice), 3);
+  EXPECT_EQ(sample(five_logits, {.temperature = 0, .presence_penalty = 0.3F}, 0, twice), 1);
+  EXPECT_EQ(sample(five_logits, {.temperature = 0, .presence_penalty = 0.5F}, 0, twice), 3);
+  EXPECT_EQ(sample(five_logits, {.temperature = 0, .frequency_penalty = 0.3F}, 0, twice), 3);
 }
 
 TEST(Sampler, RefusesNan) {

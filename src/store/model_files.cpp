@@ -10,19 +10,9 @@
 namespace slipway {
 namespace {
 
-constexpr std::string_view usual_side_files[] = {"config.json",
-                                                 "generation_config.json",
-                                                 "tokenizer.json",
-                                                 "tokenizer_config.json",
-                                                 "special_tokens_map.json",
-                                                 "added_tokens.json",
-                                                 "tokenizer.model",
-                                                 "vocab.json",
-                                                 "merges.txt",
-                                                 "chat_template.jinja",
-                                                 "chat_template.json",
-                                                 "README.md",
-                                                 "LICENSE"};
+/// Apart from the tokenizer's.
+constexpr std::string_view usual_side_files[] = {
+    "config.json", "generation_config.json", "chat_template.jinja", "chat_template.json", "README.md", "LICENSE"};
 constexpr std::string_view legal_prefixes[] = {"license", "licence", "notice", "use_policy", "copying"};
 
 constexpr std::string_view model_weights_names[] = {"model.safetensors.index.json", "model.safetensors",
@@ -101,6 +91,7 @@ bool has_shard_name(std::string_view name) {
 
 std::vector<std::string> usual_model_files() {
   std::vector<std::string> names{std::begin(usual_side_files), std::end(usual_side_files)};
+  names.insert(names.end(), std::begin(usual_tokenizer_files), std::end(usual_tokenizer_files));
   names.insert(names.end(), std::begin(model_weights_names), std::end(model_weights_names));
   names.insert(names.end(), std::begin(adapter_weights_names), std::end(adapter_weights_names));
   names.emplace_back(adapter_config_name);

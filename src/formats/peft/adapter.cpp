@@ -73,17 +73,8 @@ void open_side_files(const fs::path& folder, Adapter& adapter) {
 }  // namespace
 
 bool is_tokenizer_file(std::string_view name) {
-  constexpr std::string_view names[] = {"tokenizer.json",
-                                        "tokenizer_config.json",
-                                        "special_tokens_map.json",
-                                        "added_tokens.json",
-                                        "tokenizer.model",
-                                        "vocab.json",
-                                        "merges.txt",
-                                        "vocab.txt",
-                                        "spiece.model",
-                                        "sentencepiece.bpe.model"};
-  return std::ranges::contains(names, name);
+  constexpr std::string_view rarer[] = {"vocab.txt", "spiece.model", "sentencepiece.bpe.model"};
+  return std::ranges::contains(usual_tokenizer_files, name) || std::ranges::contains(rarer, name);
 }
 
 bool is_template_file(std::string_view name) {

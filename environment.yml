@@ -12,9 +12,13 @@ dependencies:
   - gtest=1.17.0
   - libcurl=8.20.0
   - libhwy=1.3.0
+  - libonnx=1.22.0
+  - libprotobuf=7.35.1
   - libutf8proc=2.11.3
   - minizip=4.0.10
   - nlohmann_json=3.12.0
+  - onnxruntime-cpp=1.24.2=*cpu
   - openssl=3.6.2
   - pcre2=10.47
   - prometheus-cpp=1.3.0
+  - yaml-cpp=0.8.0

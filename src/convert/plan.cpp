@@ -11,13 +11,31 @@ FilePlan copy_of(const SharedBytes& file) {
   return {.tensors = {{"copying", stored_tensor(file, 0, DType::u8, {file->size()})}}, .size = file->size()};
 }
 
+WeightsPlan plan_weights(const Checkpoint& source, const Target& target, const Destination& destination) {
+  switch (target.format) {
+    case Target::Format::safetensors:
+      return plan_as_safetensors(source, target);
+    case Target::Format::gguf:
+      return plan_as_gguf(source, target, destination.gguf_name);
+    case Target::Format::bnb_int8:
+    case Target::Format::bnb_nf4:
+    case Target::Format::fp8:
+      return plan_as_quantized_safetensors(source, target);
+    case Target::Format::onnx:
+      return plan_as_onnx(source, target);
+  }
+  std::unreachable();
+}
+
 }  // namespace
 
 ConversionPlan plan_conversion(const Checkpoint& source, const Target& target, const Destination& destination) {
-  WeightsPlan weights = target.format == Target::Format::gguf ? plan_as_gguf(source, target, destination.gguf_name)
-                                                              : plan_as_safetensors(source, target);
+  WeightsPlan weights = plan_weights(source, target, destination);
   ConversionPlan plan{.files = std::move(weights.files),
-                      .receipt = {.target = target_name(target), .tensors = std::move(weights.tensors)}};
+                      .receipt = {.target = target_name(target),
+                                  .tensors = std::move(weights.tensors),
+                                  .bits_per_weight = weights.bits_per_weight,
+                                  .notes = std::move(weights.notes)}};
   plan.entry_name = plan.files.back().name;
   for (const auto& [name, action, reason] : source.consumed) plan.receipt.tensors.push_back({name, action, reason});
   if (destination.scope == StagedOutput::Scope::folder) {

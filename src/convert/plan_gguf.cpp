@@ -16,7 +16,7 @@ TensorRecord account_for(const TensorUse& use, const GgufPlan& gguf) {
 
 WeightsPlan plan_as_gguf(const Checkpoint& source, const Target& target, const std::string& file_name) {
   const Model model = bind_model(source);
-  GgufPlan gguf = plan_gguf(source, model, {target.dtype.value(), target.allow_nonfinite});
+  GgufPlan gguf = plan_gguf(source, model, {dtype_named(target.type).value(), target.allow_nonfinite});
   WeightsPlan plan{.side_files = source.files};
   for (const TensorUse& use : model.uses) plan.tensors.push_back(account_for(use, gguf));
   plan.files.push_back({file_name, std::move(gguf.file)});

@@ -4,6 +4,7 @@
 
 #include "base/byte_source.h"
 #include "base/error.h"
+#include "tensor/error_meter.h"
 
 namespace slipway {
 namespace {
@@ -25,10 +26,15 @@ Json receipt_json(const Receipt& receipt) {
       record["output"] = tensor.output;
       record["dtype"] = info(*tensor.dtype).name;
     }
+    if (const auto error = tensor.error ? tensor.error->result() : std::nullopt) {
+      record["error"] = {{"rms", error->rms}, {"relative_rms", error->relative_rms}, {"max_abs", error->max_abs}};
+    }
     tensors.push_back(std::move(record));
   }
   return {{"format_version", format_version},
           {"target", receipt.target},
+          {"bits_per_weight", receipt.bits_per_weight ? Json(*receipt.bits_per_weight) : Json{}},
+          {"notes", receipt.notes},
           {"files", std::move(files)},
           {"tensors", std::move(tensors)},
           {"verification", receipt.verification ? *receipt.verification : Json{}}};

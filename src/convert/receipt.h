@@ -12,6 +12,8 @@
 
 namespace slipway {
 
+class ErrorMeter;
+
 struct FileRecord {
   std::string path;  ///< Relative to the receipt's folder.
   std::uint64_t size = 0;
@@ -25,6 +27,8 @@ struct TensorRecord {
   std::string reason;
   std::string output;          ///< Its name in the artifact, if it is there.
   std::optional<DType> dtype;  ///< And its type.
+  /// If it is quantized: what that cost, once it has been written. Tensors that are fused into one share a meter.
+  std::shared_ptr<const ErrorMeter> error;
 };
 
 /// The account of a conversion. It holds no time and no local path, so the same input gives the same receipt.
@@ -32,6 +36,8 @@ struct Receipt {
   std::string target;
   std::vector<FileRecord> files;  ///< The weights come first.
   std::vector<TensorRecord> tensors;
+  std::optional<double> bits_per_weight;     ///< Of a quantized target: all tensors' bits over the model's parameters.
+  std::vector<std::string> notes;            ///< What the user should know of the result, a sentence each.
   std::shared_ptr<const Json> verification;  ///< Null until the artifact has been compared with its source.
 };
 

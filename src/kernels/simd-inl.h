@@ -102,23 +102,29 @@ HWY_INLINE void store_within(Floats vector, float* values, std::size_t first, st
   }
 }
 
-/// The sum of `term(first)` over all vectors of `size` values. A term must be zero in lanes beyond `size`.
-/// There are always 16 partial sums, added in a fixed order, so the result does not depend on the vector width.
-template <typename Term>
-HWY_INLINE float sum_of(std::size_t size, const Term& term) {
-  constexpr std::size_t vectors = 16 / lanes;
-  Floats sums[vectors];
-  SLIPWAY_UNROLL for (Floats& sum : sums) sum = hn::Zero(df);
-  for (std::size_t first = 0; first < size; first += 16) {
-    SLIPWAY_UNROLL for (std::size_t v = 0; v < vectors; ++v) sums[v] = hn::Add(sums[v], term(first + v * lanes));
-  }
-  HWY_ALIGN float parts[16];
-  SLIPWAY_UNROLL for (std::size_t v = 0; v < vectors; ++v) hn::Store(sums[v], df, parts + v * lanes);
+/// A long sum always has this many parts, added in a fixed order, so that it does not depend on the vector width.
+inline constexpr std::size_t partial_sums = 16;
+
+HWY_INLINE float total_of(const Floats (&sums)[partial_sums / lanes]) {
+  HWY_ALIGN float parts[partial_sums];
+  SLIPWAY_UNROLL for (std::size_t v = 0; v < partial_sums / lanes; ++v) hn::Store(sums[v], df, parts + v * lanes);
   const hn::FixedTag<float, 4> d4;
   const auto four = hn::Add(hn::Add(hn::Load(d4, parts), hn::Load(d4, parts + 8)),
                             hn::Add(hn::Load(d4, parts + 4), hn::Load(d4, parts + 12)));
   hn::Store(four, d4, parts);
   return (parts[0] + parts[2]) + (parts[1] + parts[3]);
+}
+
+/// The sum of `term(first)` over all vectors of `size` values. A term must be zero in lanes beyond `size`.
+template <typename Term>
+HWY_INLINE float sum_of(std::size_t size, const Term& term) {
+  constexpr std::size_t vectors = partial_sums / lanes;
+  Floats sums[vectors];
+  SLIPWAY_UNROLL for (Floats& sum : sums) sum = hn::Zero(df);
+  for (std::size_t first = 0; first < size; first += partial_sums) {
+    SLIPWAY_UNROLL for (std::size_t v = 0; v < vectors; ++v) sums[v] = hn::Add(sums[v], term(first + v * lanes));
+  }
+  return total_of(sums);
 }
 
 HWY_INLINE float largest_of(const float* values, std::size_t size) {

@@ -22,14 +22,19 @@ enum class Role {
   query,
   key,
   value,
+  query_norm,  ///< [head_size], as is the next.
+  key_norm,
   attention_output,
-  mlp_norm,
+  post_attention_norm,
+  mlp_norm,  ///< Before the MLP.
   mlp_gate,
   mlp_up,
   mlp_down,
+  post_mlp_norm,
 };
 
-/// A matrix is [outputs, inputs] whatever the checkpoint's layout was.
+/// Whatever the checkpoint's conventions were, a matrix is [outputs, inputs], a norm's weight is its whole gain, and
+/// the rows of a query or key head are in the order that Positions::rotary describes.
 struct Parameters {
   Tensor weight;
   std::optional<Tensor> bias;

@@ -21,11 +21,18 @@ RoleFacts facts(const ModelSpec& spec, Role role) {
     case Role::position_embedding:
       return {{spec.context_length, spec.width}, false, spec.positions == Positions::learned};
     case Role::output_head:
-      return {{spec.vocabulary_size, spec.width}, false, !spec.tied_head};
+      return {{spec.vocabulary_size, spec.width}, spec.head_bias, !spec.tied_head};
     case Role::output_norm:
     case Role::attention_norm:
-    case Role::mlp_norm:
       return {{spec.width}, spec.norm == Norm::layer};
+    case Role::mlp_norm:
+      return {{spec.width}, spec.norm == Norm::layer, !spec.parallel_mlp};
+    case Role::post_attention_norm:
+    case Role::post_mlp_norm:
+      return {{spec.width}, spec.norm == Norm::layer, spec.post_norms};
+    case Role::query_norm:
+    case Role::key_norm:
+      return {{spec.head_size}, spec.norm == Norm::layer, spec.query_key_norm};
     case Role::query:
       return {{spec.heads * spec.head_size, spec.width}, spec.qkv_bias};
     case Role::key:

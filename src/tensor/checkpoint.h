@@ -39,6 +39,8 @@ struct Checkpoint {
   std::vector<ConsumedTensor> consumed;
   std::vector<std::string> inert_globals;     ///< What a pickle refers to that was not run, as "module.name".
   std::vector<std::filesystem::path> inputs;  ///< Every local file or folder that it was opened from.
+  /// If the reader has decoded quantized weights into floats, the bits of each of their codes. Otherwise 0.
+  std::size_t dequantized_bits = 0;
 };
 
 }  // namespace slipway

@@ -85,6 +85,15 @@ constexpr DTypeInfo table[] = {
     {DType::boolean, "bool", 1, 1, false},
     {DType::q8_0, "q8_0", kernels::q8_block_values, kernels::q8_block_bytes, true, kernels::decode_q8_0,
      kernels::encode_q8_0, f16_overflow * 127},
+    {DType::q4_0, "q4_0", 32, 18, true},
+    {DType::q4_1, "q4_1", 32, 20, true},
+    {DType::q5_0, "q5_0", 32, 22, true},
+    {DType::q5_1, "q5_1", 32, 24, true},
+    {DType::q2_k, "q2_k", 256, 84, true},
+    {DType::q3_k, "q3_k", 256, 110, true},
+    {DType::q4_k, "q4_k", 256, 144, true},
+    {DType::q5_k, "q5_k", 256, 176, true},
+    {DType::q6_k, "q6_k", 256, 210, true},
 };
 
 static_assert(std::ranges::all_of(table,

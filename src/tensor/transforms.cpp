@@ -9,6 +9,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "kernels/codecs.h"
+#include "tensor/error_meter.h"
 
 namespace slipway {
 namespace {
@@ -88,14 +89,15 @@ Shape with_first_dimension(Shape shape, std::size_t size) {
 
 }  // namespace
 
-Tensor cast(Tensor source, DType dtype, Overflow overflow) {
+Tensor cast(Tensor source, DType dtype, Overflow overflow, std::shared_ptr<ErrorMeter> meter) {
   if (source.dtype() == dtype) return source;
   const DTypeInfo& type = info(dtype);
   if (type.encode == nullptr || info(source.dtype()).decode == nullptr) {
     throw Error{Kind::bad_input, "cannot convert {} values to {}", source.dtype(), dtype};
   }
   Shape shape = source.shape();
-  auto reader = [source = std::move(source), &type, overflow](const Rect& rect, std::span<std::byte> out) {
+  auto reader = [source = std::move(source), &type, overflow, meter = std::move(meter)](const Rect& rect,
+                                                                                        std::span<std::byte> out) {
     const auto buffer = std::make_unique_for_overwrite<float[]>(rect.values());
     const std::span values{buffer.get(), rect.values()};
     read_unaligned(source, rect, values);
@@ -104,6 +106,10 @@ Tensor cast(Tensor source, DType dtype, Overflow overflow) {
       settle_overflows(values, type, overflow);
     }
     type.encode(values, out);
+    if (!meter) return;
+    const auto restored = std::make_unique_for_overwrite<float[]>(values.size());
+    type.decode(out, {restored.get(), values.size()});
+    meter->add(values, {restored.get(), values.size()});
   };
   return {dtype, std::move(shape), std::move(reader)};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "tensor/tensor.h"
@@ -8,12 +9,14 @@
 /// Lazy views: nothing is read until the result is.
 namespace slipway {
 
+class ErrorMeter;
+
 /// What becomes of a finite value that a type cannot hold.
 enum class Overflow { refuse, to_infinity };
 
 /// Rounds as PyTorch does, which takes f64 through f32, or quantizes. Reading throws bad_input at an overflow that is
-/// refused, and at NaN or infinity if `dtype` is quantized.
-Tensor cast(Tensor source, DType dtype, Overflow overflow = Overflow::refuse);
+/// refused, and at NaN or infinity if `dtype` is quantized. Whatever is read is added to `meter`.
+Tensor cast(Tensor source, DType dtype, Overflow overflow = Overflow::refuse, std::shared_ptr<ErrorMeter> meter = {});
 
 /// A cast that remembers `computed`, for Tensor::unrounded.
 Tensor rounded(Tensor computed, DType dtype);

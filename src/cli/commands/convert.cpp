@@ -33,6 +33,8 @@ std::string describe(const Receipt& receipt, const ConvertFlags& flags) {
     ++outcomes[fmt::format("{}: {}", tensor.dtype ? info(*tensor.dtype).name : tensor.action, tensor.reason)];
   }
   for (const auto& [outcome, count] : outcomes) text += fmt::format("{:>6} {}\n", count, outcome);
+  if (receipt.bits_per_weight) text += fmt::format("{:.2f} bits per weight\n", *receipt.bits_per_weight);
+  for (const std::string& note : receipt.notes) text += note + '\n';
   return text;
 }
 
@@ -60,10 +62,15 @@ void define_convert(Command& command) {
   command.example = "slipway convert HuggingFaceTB/SmolLM2-135M-Instruct smol.gguf --to gguf:q8_0 --verify";
   command.add("SOURCE", &flags.source, "A model folder, a weights file, a training run, an adapter or a Hub name");
   command.add("OUT", &flags.out, "A folder, or a file name ending in .gguf");
-  command.add("--to TARGET", &flags.target, "safetensors, gguf:f32, gguf:f16, gguf:bf16 or gguf:q8_0");
+  command.add("--to TARGET", &flags.target,
+              "safetensors, bnb-int8, bnb-nf4, fp8, gguf:f32|f16|bf16|q8_0|q6_k|q5_k_m|q4_k_m|q4_0|auto, or "
+              "onnx:f32|f16|int8|int4");
   command.add("--dtype TYPE", &flags.target_flags.dtype, "For safetensors: cast floating tensors to f32, f16 or bf16");
   command.add("--max-shard-size SIZE", &flags.target_flags.max_shard_size,
               "For safetensors: a shard's limit (default: 5GB)");
+  command.add("--modules REGEX", &flags.target_flags.modules, "For bnb and fp8: the linear modules to quantize");
+  command.add("--smash-config", &flags.target_flags.smash_config, "For bnb: also write Pruna's smash_config.json");
+  command.add("--provider NAME", &flags.target_flags.provider, "For ONNX: cpu (default) or cuda");
   command.add("--allow-nonfinite", &flags.target_flags.allow_nonfinite, "Write weights that are NaN or infinite");
   add_source_flags(command, flags.source_options);
   command.add("--verify", &flags.verify, "Keep the result only if it passes `slipway verify`");

@@ -51,7 +51,15 @@ Naming gguf_naming(const Architecture& architecture) {
   return {.rules = separate_rules};
 }
 
-Model with_gguf_rotation(Model model) { return interleave_heads(std::move(model), 2); }
+std::vector<GgufModelTensor> gguf_tensors(const Model& model) {
+  const Model rotated = interleave_heads(model, 2);
+  const Naming naming = gguf_naming(architecture_named(model.spec.architecture));
+  std::vector<GgufModelTensor> tensors;
+  for (const ExpectedTensor& expected : expected_tensors(model.spec, naming)) {
+    tensors.push_back({expected.name, assemble(rotated, expected), expected.slots});
+  }
+  return tensors;
+}
 
 Model without_gguf_rotation(Model model) {
   const std::size_t pairs = model.spec.rotary_size / 2;

@@ -54,12 +54,13 @@ bool is_coarser_than_f16(DType from, DType to) {
   return info(to).block_values > 1 && from != to;
 }
 
-GgufPlacement place(const Model& model, const ExpectedTensor& expected, const Tensor& tensor, DType wanted) {
-  const Role role = expected.slots.front().role;
-  if (tensor.shape().size() == 1 || role == Role::position_embedding) {
+GgufPlacement place(const Model& model, const GgufModelTensor& expected, DType wanted) {
+  const Tensor& tensor = expected.tensor;
+  if (tensor.shape().size() == 1 || expected.slots.front().role == Role::position_embedding) {
     return {expected.name, DType::f32, "norms, biases and position tables are kept in f32"};
   }
-  const bool is_head = role == (model.spec.tied_head ? Role::token_embedding : Role::output_head);
+  const bool is_head =
+      expected.slots.front().role == (model.spec.tied_head ? Role::token_embedding : Role::output_head);
   if (is_head && is_coarser_than_f16(tensor.dtype(), wanted) && head_input_has_outliers(model)) {
     return {expected.name, DType::f16,
             fmt::format("the final norm has outliers, which a head in {} would turn into noise", wanted)};
@@ -87,15 +88,14 @@ GgufPlan plan_gguf(const Checkpoint& checkpoint, const Model& model, const GgufO
 
   GgufHeader header{describe(checkpoint, model.spec, options.dtype)};
   GgufPlan plan;
-  const Model rotated = with_gguf_rotation(model);
-  const Naming naming = gguf_naming(architecture_named(model.spec.architecture));
-  for (const ExpectedTensor& expected : expected_tensors(model.spec, naming)) {
-    const Tensor source = assemble(rotated, expected);
-    const GgufPlacement placement = place(model, expected, source, options.dtype);
+  for (const GgufModelTensor& expected : gguf_tensors(model)) {
+    const GgufPlacement placement = place(model, expected, options.dtype);
     for (const Slot& slot : expected.slots) plan.placements.emplace(slot, placement);
 
-    const Tensor stored = stored_as(source, placement.dtype, options.allow_nonfinite);
-    const std::string label = fmt::format("{}: tensor {:?}", checkpoint.origin, source_names[expected.slots.front()]);
+    const Tensor stored = stored_as(expected.tensor, placement.dtype, options.allow_nonfinite);
+    const std::string label =
+        fmt::format("{}: tensor {:?}", checkpoint.origin,
+                    expected.slots.empty() ? expected.name : source_names[expected.slots.front()]);
     header.tensors.push_back(
         {expected.name, ggml_type(stored.dtype()), stored.shape(), plan.file.size, stored.bytes()});
     plan.file.tensors.push_back({label, stored, plan.file.size});

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "model/spec.h"
+
+namespace slipway {
+
+/// Pair i of a head at position p turns by the angle p * frequencies[i], computed in f32.
+struct Rotation {
+  std::vector<float> frequencies;  ///< rotary_size / 2 of them, or none if positions are not rotary.
+  float amplitude = 1;             ///< Multiplies every cosine and sine.
+
+  bool operator==(const Rotation&) const = default;
+};
+
+/// Whether a sequence of this many tokens takes LongRoPE's long factors, at all of its positions.
+bool is_long_sequence(const ModelSpec& spec, std::size_t tokens);
+
+/// With the spec's scaling applied.
+Rotation rotation(const ModelSpec& spec, bool sliding_layer, bool long_sequence);
+
+}  // namespace slipway

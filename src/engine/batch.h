@@ -14,6 +14,7 @@ struct Segment {
   std::size_t first_position = 0;
   std::span<const std::uint32_t> blocks;  ///< With room for these tokens.
   std::size_t outputs = 0;                ///< How many of the last tokens' results are wanted.
+  bool long_sequence = false;  ///< As is_long_sequence says. All tokens in the cache were computed with the same value.
 };
 
 enum class Mask {

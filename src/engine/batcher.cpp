@@ -5,6 +5,7 @@
 
 #include "engine/sampler.h"
 #include "kernels/softmax.h"
+#include "model/rotation.h"
 
 namespace slipway {
 namespace {
@@ -96,6 +97,12 @@ Batch Batcher::plan(std::vector<Place>& members) {
   bool admitting = true;
   Batch batch;
   for (auto place = sequences_.begin(); place != sequences_.end() && members.size() < max_batch_sequences; ++place) {
+    if (!place->long_sequence && is_long_sequence(transformer_.spec(), place->tokens.size())) {
+      // Every earlier key turns by other angles from here on.
+      cache_.release(place->blocks);
+      place->computed = 0;
+      place->long_sequence = true;
+    }
     const std::size_t left = place->tokens.size() - place->computed;
     const bool decoding = left == 1 && place->computed > 0;
     if ((!decoding && chunk == 0) || (place->blocks.empty() && !admitting)) continue;
@@ -107,7 +114,7 @@ Batch Batcher::plan(std::vector<Place>& members) {
     if (!decoding) chunk -= count;
     members.push_back(place);
     batch.segments.push_back({std::span{place->tokens}.subspan(place->computed, count), place->computed, place->blocks,
-                              count == left ? 1U : 0U});
+                              count == left ? 1U : 0U, place->long_sequence});
   }
   return batch;
 }
@@ -134,8 +141,8 @@ void Batcher::sample_from(kernels::ConstMatrix hidden, std::span<const Place> re
     auto place = ready[row];
     draws.emplace_back(place, row);
     for (std::size_t next = 1; place->generated().empty() && next < place->job->request.candidates; ++next) {
-      place = sequences_.insert(std::next(place),
-                                {place->job, next, place->tokens, place->computed, cache_.share(place->blocks)});
+      place = sequences_.insert(std::next(place), {place->job, next, place->tokens, place->computed,
+                                                   cache_.share(place->blocks), place->long_sequence});
       draws.emplace_back(place, row);
     }
   }

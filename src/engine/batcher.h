@@ -39,6 +39,7 @@ class Batcher {
     std::vector<Token> tokens;
     std::size_t computed = 0;
     BlockTable blocks;
+    bool long_sequence = false;  ///< What its blocks were computed with.
     bool ended = false;
 
     std::span<const Token> generated() const { return std::span{tokens}.subspan(job->request.prompt.size()); }

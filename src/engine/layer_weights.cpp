@@ -66,15 +66,22 @@ Linear WeightLoader::load(const Parameters& parameters) {
 
 LayerWeights WeightLoader::load(const Model& model, std::size_t layer) {
   const auto linear = [&](Role role) { return load(model.at(role, layer)); };
-  return {.attention_norm = load_norm(model.at(Role::attention_norm, layer)),
+  const auto norm = [&](Role role) {
+    return model.parameters.contains({role, layer}) ? load_norm(model.at(role, layer)) : NormWeights{};
+  };
+  return {.attention_norm = norm(Role::attention_norm),
           .query = linear(Role::query),
           .key = linear(Role::key),
           .value = linear(Role::value),
+          .query_norm = norm(Role::query_norm),
+          .key_norm = norm(Role::key_norm),
           .attention_output = linear(Role::attention_output),
-          .mlp_norm = load_norm(model.at(Role::mlp_norm, layer)),
+          .post_attention_norm = norm(Role::post_attention_norm),
+          .mlp_norm = norm(Role::mlp_norm),
           .gate = model.spec.gated_mlp ? std::optional{linear(Role::mlp_gate)} : std::nullopt,
           .up = linear(Role::mlp_up),
-          .down = linear(Role::mlp_down)};
+          .down = linear(Role::mlp_down),
+          .post_mlp_norm = norm(Role::post_mlp_norm)};
 }
 
 NormWeights load_norm(const Parameters& parameters) { return {parameters.weight.to_f32(), load_bias(parameters)}; }

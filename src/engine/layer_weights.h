@@ -22,16 +22,21 @@ struct NormWeights {
   std::vector<float> bias;
 };
 
+/// A norm that the model does not have is empty.
 struct LayerWeights {
   NormWeights attention_norm;
   Linear query;
   Linear key;
   Linear value;
+  NormWeights query_norm;
+  NormWeights key_norm;
   Linear attention_output;
+  NormWeights post_attention_norm;
   NormWeights mlp_norm;
   std::optional<Linear> gate;
   Linear up;
   Linear down;
+  NormWeights post_mlp_norm;
 };
 
 /// Reads parameters and packs them, one after another, into memory that it owns.

@@ -6,6 +6,7 @@
 
 #include "base/interrupt.h"
 #include "engine/transformer.h"
+#include "model/rotation.h"
 
 namespace slipway {
 namespace {
@@ -60,7 +61,8 @@ class EngineLogits final : public LogitsModel {
     for (Reading& reading : readings) {
       if (reading.done == reading.tokens.size()) continue;
       const std::size_t count = reading.done < reading.prefilled ? reading.prefilled : 1;
-      batch.segments.push_back({reading.tokens.subspan(reading.done, count), reading.done, reading.blocks, count});
+      batch.segments.push_back({reading.tokens.subspan(reading.done, count), reading.done, reading.blocks, count,
+                                is_long_sequence(transformer_.spec(), reading.tokens.size())});
       for (std::size_t i = 0; i < count; ++i) places.push_back(reading.first_row + reading.done++);
     }
     if (places.empty()) return false;

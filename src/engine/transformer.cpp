@@ -14,14 +14,14 @@ using kernels::Matrix;
 
 namespace {
 
-// In f32, like the angles, because that is how transformers computes them and so how models are trained.
-std::vector<float> rotary_frequencies(const ModelSpec& spec) {
-  std::vector<float> frequencies(spec.positions == Positions::rotary ? spec.rotary_size / 2 : 0);
-  for (std::size_t i = 0; i < frequencies.size(); ++i) {
-    const float exponent = static_cast<float>(i) / static_cast<float>(frequencies.size());
-    frequencies[i] = 1 / std::pow(static_cast<float>(spec.rotary_base), exponent);
+/// The cosines, then the sines.
+void fill_angles(const Rotation& rotation, std::size_t position, std::span<float> angles) {
+  const std::size_t pairs = rotation.frequencies.size();
+  for (std::size_t i = 0; i < pairs; ++i) {
+    const float angle = static_cast<float>(position) * rotation.frequencies[i];
+    angles[i] = std::cos(angle) * rotation.amplitude;
+    angles[pairs + i] = std::sin(angle) * rotation.amplitude;
   }
-  return frequencies;
 }
 
 std::span<float> scratch_row(std::size_t size) {
@@ -36,7 +36,9 @@ Transformer::Transformer(ModelSpec spec, std::unique_ptr<Weights> weights, Threa
     : spec_{std::move(spec)},
       weights_{std::move(weights)},
       pool_{pool},
-      rotary_frequencies_{rotary_frequencies(spec_)} {}
+      short_rotation_{rotation(spec_, false, false)},
+      long_rotation_{rotation(spec_, false, true)},
+      sliding_rotation_{spec_.sliding_rotary_base != 0 ? rotation(spec_, true, false) : Rotation{}} {}
 
 template <typename Work>
 void Transformer::for_each_row(std::size_t rows, const Work& work) {
@@ -54,23 +56,22 @@ ConstMatrix Transformer::forward(const Batch& batch, KvCache& cache) {
     const LayerWeights& layer = weights_->layer(index);
 
     input_.reset(rows_.size(), {&layer.query.matrix, &layer.key.matrix, &layer.value.matrix});
-    normalize(hidden_, layer.attention_norm);
+    set_input(hidden_, layer.attention_norm);
     multiply(input_, {{layer.query, queries_}, {layer.key, keys_}, {layer.value, values_}}, pool_);
-    store_keys_and_values(index, cache);
+    store_keys_and_values(index, layer, cache);
     // Once its last key is stored, an unwanted token has no more effect on anything.
     if (index + 1 == spec_.layers) keep_wanted_rows();
     if (rows_.empty()) break;
 
     attend(index, cache);
+    if (spec_.parallel_mlp) start_mlp(layer, layer.attention_norm);
     input_.reset(rows_.size(), {&layer.attention_output.matrix});
     for_each_row(rows_.size(),
                  [&](std::size_t row) { input_.set(row, 0, attended_.part(row, 1, 0, attended_.columns)); });
-    multiply(input_, {{layer.attention_output, hidden_, true}}, pool_);
+    add_to_residual(input_, layer.attention_output, layer.post_attention_norm);
 
-    input_.reset(rows_.size(), {&layer.up.matrix, &(layer.gate ? *layer.gate : layer.up).matrix});
-    normalize(hidden_, layer.mlp_norm);
-    expand(input_, layer, spec_.activation, expanded_, pool_);
-    multiply(expanded_, {{layer.down, hidden_, true}}, pool_);
+    if (!spec_.parallel_mlp) start_mlp(layer, layer.mlp_norm);
+    add_to_residual(expanded_, layer.down, layer.post_mlp_norm);
   }
   return hidden_.part(0, rows_.size(), 0, spec_.width);
 }
@@ -81,11 +82,13 @@ void Transformer::logits(ConstMatrix hidden, std::span<float> out) {
     const Linear& head = weights_->head_from(first);
     if (first == 0) {
       input_.reset(hidden.rows, {&head.matrix});
-      normalize(hidden, weights_->output_norm());
+      set_input(hidden, weights_->output_norm());
     }
     multiply(input_, {{head, all.part(0, all.rows, first, head.matrix.outputs())}}, pool_);
     first += head.matrix.outputs();
   }
+  if (spec_.logit_softcap == 0) return;
+  pool_.for_each(all.rows, [&](std::size_t row) { kernels::soft_cap(all.row(row), spec_.logit_softcap); });
 }
 
 void Transformer::begin(const Batch& batch) {
@@ -99,10 +102,14 @@ void Transformer::begin(const Batch& batch) {
   }
   const std::size_t query_width = spec_.heads * spec_.head_size;
   const std::size_t key_width = spec_.kv_heads * spec_.head_size;
-  const std::pair<Matrix*, std::size_t> widths[] = {
-      {&hidden_, spec_.width},  {&angles_, 2 * rotary_frequencies_.size()},
-      {&queries_, query_width}, {&keys_, key_width},
-      {&values_, key_width},    {&attended_, query_width}};
+  const std::pair<Matrix*, std::size_t> widths[] = {{&hidden_, spec_.width},
+                                                    {&angles_, 2 * short_rotation_.frequencies.size()},
+                                                    {&sliding_angles_, 2 * sliding_rotation_.frequencies.size()},
+                                                    {&queries_, query_width},
+                                                    {&keys_, key_width},
+                                                    {&values_, key_width},
+                                                    {&attended_, query_width},
+                                                    {&branch_, spec_.post_norms ? spec_.width : 0}};
   std::size_t floats = 0;
   for (const auto& [matrix, width] : widths) floats += rows_.size() * round_up(width, 16);
   memory_.reserve(floats * sizeof(float));
@@ -116,39 +123,60 @@ void Transformer::begin(const Batch& batch) {
 void Transformer::embed(std::size_t row) {
   const auto& [segment, position, visible_tokens, wanted] = rows_[row];
   weights_->look_up(Role::token_embedding, segment->tokens[position - segment->first_position], hidden_.row(row));
+  if (spec_.embedding_scale != 1) {
+    for (float& value : hidden_.row(row)) value *= spec_.embedding_scale;
+  }
   if (spec_.positions == Positions::learned) {
     const std::span<float> place = scratch_row(spec_.width);
     weights_->look_up(Role::position_embedding, position, place);
     const Matrix embedded = hidden_.part(row, 1, 0, spec_.width);
     kernels::add_bias(embedded, place, false, embedded);
   }
-  const std::size_t pairs = rotary_frequencies_.size();
-  for (std::size_t i = 0; i < pairs; ++i) {
-    const float angle = static_cast<float>(position) * rotary_frequencies_[i];
-    angles_.row(row)[i] = std::cos(angle);
-    angles_.row(row)[pairs + i] = std::sin(angle);
-  }
+  fill_angles(segment->long_sequence ? long_rotation_ : short_rotation_, position, angles_.row(row));
+  fill_angles(sliding_rotation_, position, sliding_angles_.row(row));
 }
 
-void Transformer::normalize(ConstMatrix hidden, const NormWeights& norm) {
+void Transformer::normalize(std::span<const float> in, const NormWeights& norm, std::span<float> out) const {
+  kernels::normalize(in, spec_.norm == Norm::layer, spec_.norm_epsilon, norm.gain, norm.bias, out);
+}
+
+void Transformer::set_input(ConstMatrix hidden, const NormWeights& norm) {
   for_each_row(input_.rows(), [&](std::size_t row) {
     const std::span<float> normal = scratch_row(spec_.width);
-    kernels::normalize(hidden.row(row), spec_.norm == Norm::layer, spec_.norm_epsilon, norm.gain, norm.bias, normal);
+    normalize(hidden.row(row), norm, normal);
     input_.set(row, 0, {normal.data(), 1, normal.size(), normal.size()});
   });
 }
 
-void Transformer::store_keys_and_values(std::size_t layer, const KvCache& cache) {
+void Transformer::store_keys_and_values(std::size_t index, const LayerWeights& layer, const KvCache& cache) {
+  const Matrix angles = spec_.slides(index) && sliding_angles_.columns > 0 ? sliding_angles_ : angles_;
   for_each_row(rows_.size(), [&](std::size_t row) {
-    for (std::size_t head = 0; head < spec_.heads; ++head) {
-      kernels::rotate(angles_.row(row), &queries_.row(row)[head * spec_.head_size]);
-    }
+    const auto turned = [&](const Matrix& heads, std::size_t head, const NormWeights& norm) {
+      const std::span<float> values = heads.row(row).subspan(head * spec_.head_size, spec_.head_size);
+      if (spec_.query_key_norm) normalize(values, norm, values);
+      kernels::rotate(angles.row(row), values.data());
+      return values.data();
+    };
+    for (std::size_t head = 0; head < spec_.heads; ++head) turned(queries_, head, layer.query_norm);
     for (std::size_t head = 0; head < spec_.kv_heads; ++head) {
-      float* key = &keys_.row(row)[head * spec_.head_size];
-      kernels::rotate(angles_.row(row), key);
-      kernels::store_token(cache.head(layer, head, rows_[row].segment->blocks), rows_[row].position, key,
-                           &values_.row(row)[head * spec_.head_size]);
+      kernels::store_token(cache.head(index, head, rows_[row].segment->blocks), rows_[row].position,
+                           turned(keys_, head, layer.key_norm), &values_.row(row)[head * spec_.head_size]);
     }
+  });
+}
+
+void Transformer::start_mlp(const LayerWeights& layer, const NormWeights& norm) {
+  input_.reset(rows_.size(), {&layer.up.matrix, &(layer.gate ? *layer.gate : layer.up).matrix});
+  set_input(hidden_, norm);
+  expand(input_, layer, spec_.activation, expanded_, pool_);
+}
+
+void Transformer::add_to_residual(const kernels::Operand& input, const Linear& linear, const NormWeights& post_norm) {
+  multiply(input, {spec_.post_norms ? Product{linear, branch_} : Product{linear, hidden_, true}}, pool_);
+  if (!spec_.post_norms) return;
+  for_each_row(rows_.size(), [&](std::size_t row) {
+    normalize(branch_.row(row), post_norm, branch_.row(row));
+    kernels::add_bias(branch_.part(row, 1, 0, spec_.width), {}, true, hidden_.part(row, 1, 0, spec_.width));
   });
 }
 
@@ -176,19 +204,24 @@ void Transformer::attend(std::size_t layer, const KvCache& cache) {
   const std::size_t runs = starts.size();
   starts.push_back(rows_.size());
   const std::size_t sharing = spec_.heads / spec_.kv_heads;
-  const float scale = 1 / std::sqrt(static_cast<float>(spec_.head_size));
+  const kernels::Scoring scoring{
+      spec_.attention_scale != 0 ? spec_.attention_scale : 1 / std::sqrt(static_cast<float>(spec_.head_size)),
+      spec_.attention_softcap};
+  const std::size_t window = spec_.slides(layer) ? spec_.sliding_window : SIZE_MAX;
   pool_.for_each(spec_.kv_heads * runs, [&](std::size_t task) {
     const std::size_t kv_head = task / runs;
     const std::size_t run = runs - 1 - task % runs;  // The longest first, so that the threads end together.
     thread_local std::vector<kernels::Query> queries;
     queries.clear();
     for (std::size_t row = starts[run]; row < starts[run + 1]; ++row) {
+      const std::size_t first_token = rows_[row].position - std::min(rows_[row].position, window - 1);
       for (std::size_t head = kv_head * sharing; head < (kv_head + 1) * sharing; ++head) {
         const std::size_t column = head * spec_.head_size;
-        queries.push_back({&queries_.row(row)[column], rows_[row].visible_tokens, &attended_.row(row)[column]});
+        queries.push_back(
+            {&queries_.row(row)[column], rows_[row].visible_tokens, &attended_.row(row)[column], first_token});
       }
     }
-    kernels::attend(queries, cache.head(layer, kv_head, rows_[starts[run]].segment->blocks), scale);
+    kernels::attend(queries, cache.head(layer, kv_head, rows_[starts[run]].segment->blocks), scoring);
   });
 }
 

@@ -7,6 +7,7 @@
 #include "engine/kv_cache.h"
 #include "engine/weights.h"
 #include "kernels/matmul.h"
+#include "model/rotation.h"
 
 namespace slipway {
 
@@ -36,8 +37,11 @@ class Transformer {
 
   void begin(const Batch& batch);
   void embed(std::size_t row);
-  void normalize(kernels::ConstMatrix hidden, const NormWeights& norm);
-  void store_keys_and_values(std::size_t layer, const KvCache& cache);
+  void normalize(std::span<const float> in, const NormWeights& norm, std::span<float> out) const;
+  void set_input(kernels::ConstMatrix hidden, const NormWeights& norm);
+  void store_keys_and_values(std::size_t index, const LayerWeights& layer, const KvCache& cache);
+  void start_mlp(const LayerWeights& layer, const NormWeights& norm);
+  void add_to_residual(const kernels::Operand& input, const Linear& linear, const NormWeights& post_norm);
   void keep_wanted_rows();
   void attend(std::size_t layer, const KvCache& cache);
 
@@ -47,16 +51,20 @@ class Transformer {
   ModelSpec spec_;
   std::unique_ptr<Weights> weights_;
   ThreadPool& pool_;
-  std::vector<float> rotary_frequencies_;
+  Rotation short_rotation_;
+  Rotation long_rotation_;
+  Rotation sliding_rotation_;  ///< Empty unless sliding layers have their own.
 
   std::vector<Row> rows_;
   Pages memory_;  ///< Holds the matrices below, which have a row for each of rows_.
   kernels::Matrix hidden_;
   kernels::Matrix angles_;
+  kernels::Matrix sliding_angles_;
   kernels::Matrix queries_;
   kernels::Matrix keys_;
   kernels::Matrix values_;
   kernels::Matrix attended_;
+  kernels::Matrix branch_;  ///< What waits for a post-norm.
   kernels::Operand input_;
   kernels::Operand expanded_;
 };

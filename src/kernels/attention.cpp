@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/pages.h"
+#include "kernels/elementwise.h"
 #include "kernels/matrix_view.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -43,10 +44,14 @@ HWY_NOINLINE void score(const Query* queries, const PagedHead& head, Matrix scor
   }
 }
 
-/// Turns scores into weights, zero beyond `visible`, and returns one over their sum. `scores` is padded to 16 values.
-float weigh(std::span<float> scores, std::size_t visible, float scale) {
+/// Turns scores into weights, zero outside [hidden, visible), and returns one over their sum. `scores` is padded to 16
+/// values.
+float weigh(std::span<float> scores, std::size_t hidden, std::size_t visible, Scoring scoring) {
+  if (scoring.cap != 0) soft_cap(scores.subspan(hidden, visible - hidden), scoring.cap / scoring.scale);
+  const float scale = scoring.scale;
   float* values = scores.data();
   const std::size_t padded = round_up(visible, 16);
+  std::fill_n(values, hidden, -INFINITY);
   std::fill(values + visible, values + padded, -INFINITY);
   const Floats largest = hn::Set(df, largest_of(values, padded));
   const float total = sum_of(padded, [&](std::size_t i) SLIPWAY_INLINE {
@@ -82,16 +87,25 @@ HWY_NOINLINE void mix(const Query* queries, const PagedHead& head, ConstMatrix w
 }
 
 template <std::size_t Rows>
-void attend_tile(const Query* queries, const PagedHead& head, float scale) {
-  std::size_t tokens = 0;
-  for (std::size_t r = 0; r < Rows; ++r) tokens = std::max(tokens, queries[r].visible_tokens);
+void attend_tile(const Query* queries, PagedHead head, Scoring scoring) {
+  std::size_t skipped = SIZE_MAX;
+  std::size_t end = 0;
+  for (std::size_t r = 0; r < Rows; ++r) {
+    // Whole blocks, so that a token is in the same partial sum whatever is skipped.
+    skipped = std::min(skipped, queries[r].first_token / kv_block_tokens * kv_block_tokens);
+    end = std::max(end, queries[r].end_token);
+  }
+  head.blocks = head.blocks.subspan(skipped / kv_block_tokens);
+  const std::size_t tokens = end - skipped;
   const std::size_t stride = round_up(tokens, 64) + 16;
   thread_local Pages memory;
   memory.reserve(std::bit_ceil(tile_rows * stride * sizeof(float)));
   const Matrix scores{memory.data<float>(), Rows, tokens, stride};
   score<Rows>(queries, head, scores);
   float inverse_totals[Rows];
-  for (std::size_t r = 0; r < Rows; ++r) inverse_totals[r] = weigh(scores.row(r), queries[r].visible_tokens, scale);
+  for (std::size_t r = 0; r < Rows; ++r) {
+    inverse_totals[r] = weigh(scores.row(r), queries[r].first_token - skipped, queries[r].end_token - skipped, scoring);
+  }
   std::size_t dimension = 0;
   for (; dimension + tile_vectors * lanes <= head.head_size; dimension += tile_vectors * lanes) {
     mix<Rows, tile_vectors>(queries, head, scores, inverse_totals, dimension);
@@ -99,11 +113,11 @@ void attend_tile(const Query* queries, const PagedHead& head, float scale) {
   for (; dimension < head.head_size; dimension += lanes) mix<Rows, 1>(queries, head, scores, inverse_totals, dimension);
 }
 
-void attend(std::span<const Query> queries, const PagedHead& head, float scale) {
+void attend(std::span<const Query> queries, const PagedHead& head, Scoring scoring) {
   // Tiles of even height: seven queries run faster as four and three than as six and one.
   for (std::size_t tiles = divide_up(queries.size(), tile_rows); tiles > 0; --tiles) {
     const std::size_t count = divide_up(queries.size(), tiles);
-    with_constant<tile_rows>(count, [&]<std::size_t Rows>() { attend_tile<Rows>(queries.data(), head, scale); });
+    with_constant<tile_rows>(count, [&]<std::size_t Rows>() { attend_tile<Rows>(queries.data(), head, scoring); });
     queries = queries.subspan(count);
   }
 }
@@ -117,8 +131,8 @@ namespace slipway::kernels {
 
 HWY_EXPORT(attend);
 
-void attend(std::span<const Query> queries, const PagedHead& head, float scale) {
-  HWY_DYNAMIC_DISPATCH(attend)(queries, head, scale);
+void attend(std::span<const Query> queries, const PagedHead& head, Scoring scoring) {
+  HWY_DYNAMIC_DISPATCH(attend)(queries, head, scoring);
 }
 
 void store_token(const PagedHead& head, std::size_t position, const float* key, const float* value) {

@@ -30,12 +30,19 @@ void store_token(const PagedHead& head, std::size_t position, const float* key, 
 
 struct Query {
   const float* values;
-  std::size_t visible_tokens;  ///< It attends to this many tokens from the start, at least one.
+  std::size_t end_token;  ///< It attends to the tokens [first_token, end_token), at least one.
   float* result;
+  std::size_t first_token = 0;
 };
 
-/// softmax(scale * query . keys) times the values. A query's result depends neither on the others nor on where the
-/// blocks lie.
-void attend(std::span<const Query> queries, const PagedHead& head, float scale);
+/// A score is scale * query . key, and then cap * tanh(score / cap) unless `cap` is 0.
+struct Scoring {
+  float scale;
+  float cap = 0;
+};
+
+/// The softmax of the scores times the values. A query's result depends neither on the others nor on where the blocks
+/// lie. Queries that stand together should see nearly the same tokens.
+void attend(std::span<const Query> queries, const PagedHead& head, Scoring scoring);
 
 }  // namespace slipway::kernels

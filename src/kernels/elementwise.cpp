@@ -60,6 +60,16 @@ void add_bias(ConstMatrix in, std::span<const float> bias, bool accumulate, Matr
   }
 }
 
+void soft_cap(std::span<float> values, float cap) {
+  const Floats one = hn::Set(df, 1);
+  for (std::size_t i = 0; i < values.size(); i += lanes) {
+    const Floats x = load(values, i);
+    const Floats decay = exponential(hn::Mul(hn::Abs(x), hn::Set(df, -2 / cap)));
+    const Floats capped = hn::Mul(hn::Div(hn::Sub(one, decay), hn::Add(one, decay)), hn::Set(df, cap));
+    store(hn::IfThenElse(hn::IsNaN(x), x, hn::CopySignToAbs(capped, x)), values, i);
+  }
+}
+
 /// Both activations are x * sigmoid(argument(x)).
 template <typename Argument>
 HWY_INLINE void activate(std::span<float> values, std::span<const float> factors, const Argument& argument) {
@@ -94,6 +104,7 @@ namespace slipway::kernels {
 HWY_EXPORT(normalize);
 HWY_EXPORT(rotate);
 HWY_EXPORT(add_bias);
+HWY_EXPORT(soft_cap);
 HWY_EXPORT(silu);
 HWY_EXPORT(gelu_tanh);
 
@@ -107,6 +118,8 @@ void rotate(std::span<const float> angles, float* head) { HWY_DYNAMIC_DISPATCH(r
 void add_bias(ConstMatrix in, std::span<const float> bias, bool accumulate, Matrix out) {
   HWY_DYNAMIC_DISPATCH(add_bias)(in, bias, accumulate, out);
 }
+
+void soft_cap(std::span<float> values, float cap) { HWY_DYNAMIC_DISPATCH(soft_cap)(values, cap); }
 
 void silu(std::span<float> values, std::span<const float> factors) { HWY_DYNAMIC_DISPATCH(silu)(values, factors); }
 

@@ -7,7 +7,7 @@
 /// The steps between a forward pass's products. An empty `bias` means none.
 namespace slipway::kernels {
 
-/// Layer norm if `centered`, and otherwise RMS norm.
+/// Layer norm if `centered`, and otherwise RMS norm. `in` and `out` may be the same.
 void normalize(std::span<const float> in, bool centered, float epsilon, std::span<const float> gain,
                std::span<const float> bias, std::span<float> out);
 
@@ -16,6 +16,9 @@ void rotate(std::span<const float> angles, float* head);
 
 /// out = in + bias, or with `accumulate` out += in + bias. `in` and `out` may be the same.
 void add_bias(ConstMatrix in, std::span<const float> bias, bool accumulate, Matrix out);
+
+/// values = cap * tanh(values / cap)
+void soft_cap(std::span<float> values, float cap);
 
 /// values = activation(values), times `factors` unless that is empty.
 void silu(std::span<float> values, std::span<const float> factors);

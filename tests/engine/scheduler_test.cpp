@@ -75,6 +75,32 @@ TEST(Scheduler, ReportsEachCandidatesTrueLogProbabilities) {
   }
 }
 
+TEST(Scheduler, ComputesASequenceAgainWhenItOutgrowsLongRopesShortFactors) {
+  ModelSpec spec = rotary_spec();
+  spec.rotary_scaling = {.kind = RotaryScaling::Kind::longrope,
+                         .original_context_length = 20,
+                         .short_factors = std::vector<float>(8, 1),
+                         .long_factors = std::vector<float>(8, 3)};
+  const Model stretched = random_model(spec);
+  Scheduler scheduler{stretched, {}};
+  GenerationRequest asked = request(17, 2, 8);
+  asked.logprobs = 0;
+  std::vector<Passage> passages(2, {asked.prompt});
+  ThreadPool pool{1};
+  const auto reference = served_logits(stretched, pool);
+  for (Generation generation = scheduler.submit(asked); !generation.finished();) {
+    const TokenEvent event = generation.next(60s).value();
+    Passage& passage = passages[event.candidate];
+    reference->start({&passage, 1});
+    std::vector<float> logits(passage.tokens.size() * 150);
+    reference->next(logits);
+    const auto row = std::span{logits}.last(150);
+    EXPECT_EQ(event.sampled.logprob, static_cast<float>(row[event.sampled.token] - kernels::log_sum_exp(row)));
+    passage.tokens.push_back(event.sampled.token);
+  }
+  EXPECT_EQ(passages[1].tokens.size(), 25U);
+}
+
 TEST(Scheduler, GivesTheSameRepliesAloneUnderLoadAndShortOfMemory) {
   std::vector<GenerationRequest> requests;
   std::vector<Replies> alone;

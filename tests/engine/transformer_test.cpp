@@ -27,9 +27,19 @@ std::vector<float> last_logits(const Model& model, const std::vector<Passage>& p
   return rows;
 }
 
+ModelSpec windowed_spec() {
+  ModelSpec spec = rotary_spec();
+  spec.sliding_window = 19;
+  spec.sliding_layers = {true, false};
+  spec.sliding_rotary_base = 100;
+  spec.attention_softcap = spec.logit_softcap = 3;
+  spec.parallel_mlp = true;
+  return spec;
+}
+
 TEST_P(Forward, GivesTheSameBitsInPrefillAndDecodeInAnyCompany) {
   const std::vector<Token> tokens = random_tokens(70, 1);
-  for (const ModelSpec& spec : {rotary_spec(), learned_spec()}) {
+  for (const ModelSpec& spec : {rotary_spec(), learned_spec(), windowed_spec()}) {
     for (const DType dtype : {DType::bf16, DType::q8_0}) {
       const Model model = random_model(spec, dtype);
       const auto alone = last_logits(model, {{tokens}}, 1);

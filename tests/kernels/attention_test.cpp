@@ -13,9 +13,8 @@ namespace {
 using Attention = OnEveryTarget;
 SLIPWAY_ON_EVERY_TARGET(Attention);
 
-TEST_P(Attention, MatchesTheScalarFormulaAloneAndTogether) {
+void check_attention(std::size_t window, Scoring scoring) {
   constexpr std::size_t tokens = 83;
-  constexpr float scale = 0.3F;
   const std::vector<std::uint32_t> blocks{5, 0, 7, 2, 3, 6};
   for (const std::size_t size : {6, 16, 64, 80, 128}) {
     // What a block held before must not matter.
@@ -29,23 +28,24 @@ TEST_P(Attention, MatchesTheScalarFormulaAloneAndTogether) {
     std::vector<Query> queries;
     for (std::size_t t = 0; t < tokens; ++t) {
       store_token(head, t, &keys[t * size], &values[t * size]);
-      queries.push_back({&asked[t * size], t + 1, &results[t * size]});
+      queries.push_back({&asked[t * size], t + 1, &results[t * size], t - std::min(t, window - 1)});
     }
-    attend(queries, head, scale);
+    attend(queries, head, scoring);
 
     for (std::size_t t = 0; t < tokens; ++t) {
       std::vector<double> mixed(size);
       double total = 0;
-      for (std::size_t seen = 0; seen <= t; ++seen) {
+      for (std::size_t seen = queries[t].first_token; seen <= t; ++seen) {
         double score = 0;
         for (std::size_t i = 0; i < size; ++i) score += double{asked[t * size + i]} * keys[seen * size + i];
-        const double weight = std::exp(score * scale);
+        score *= scoring.scale;
+        const double weight = std::exp(scoring.cap == 0 ? score : scoring.cap * std::tanh(score / scoring.cap));
         total += weight;
         for (std::size_t i = 0; i < size; ++i) mixed[i] += weight * values[seen * size + i];
       }
       std::vector<float> alone(size);
-      const Query query[] = {{&asked[t * size], t + 1, alone.data()}};
-      attend(query, head, scale);
+      const Query query[] = {{&asked[t * size], t + 1, alone.data(), queries[t].first_token}};
+      attend(query, head, scoring);
       for (std::size_t i = 0; i < size; ++i) {
         ASSERT_NEAR(results[t * size + i], mixed[i] / total, 2e-5) << "size " << size << ", token " << t;
         ASSERT_EQ(results[t * size + i], alone[i]);
@@ -53,6 +53,14 @@ TEST_P(Attention, MatchesTheScalarFormulaAloneAndTogether) {
     }
   }
 }
+
+TEST_P(Attention, MatchesTheScalarFormulaAloneAndTogether) { check_attention(SIZE_MAX, {0.3F}); }
+
+TEST_P(Attention, SeesOnlyItsWindow) {
+  for (const std::size_t window : {1, 16, 21}) check_attention(window, {0.3F});
+}
+
+TEST_P(Attention, CapsScores) { check_attention(40, {0.3F, 1.5F}); }
 
 }  // namespace
 }  // namespace slipway::kernels

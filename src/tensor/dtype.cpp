@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include "kernels/block_codecs.h"
 #include "kernels/codecs.h"
 
 namespace slipway {
@@ -85,15 +86,15 @@ constexpr DTypeInfo table[] = {
     {DType::boolean, "bool", 1, 1, false},
     {DType::q8_0, "q8_0", kernels::q8_block_values, kernels::q8_block_bytes, true, kernels::decode_q8_0,
      kernels::encode_q8_0, f16_overflow * 127},
-    {DType::q4_0, "q4_0", 32, 18, true},
-    {DType::q4_1, "q4_1", 32, 20, true},
-    {DType::q5_0, "q5_0", 32, 22, true},
-    {DType::q5_1, "q5_1", 32, 24, true},
-    {DType::q2_k, "q2_k", 256, 84, true},
-    {DType::q3_k, "q3_k", 256, 110, true},
-    {DType::q4_k, "q4_k", 256, 144, true},
-    {DType::q5_k, "q5_k", 256, 176, true},
-    {DType::q6_k, "q6_k", 256, 210, true},
+    {DType::q4_0, "q4_0", 32, 18, true, kernels::decode_q4_0},
+    {DType::q4_1, "q4_1", 32, 20, true, kernels::decode_q4_1},
+    {DType::q5_0, "q5_0", 32, 22, true, kernels::decode_q5_0},
+    {DType::q5_1, "q5_1", 32, 24, true, kernels::decode_q5_1},
+    {DType::q2_k, "q2_k", 256, 84, true, kernels::decode_q2_k},
+    {DType::q3_k, "q3_k", 256, 110, true, kernels::decode_q3_k},
+    {DType::q4_k, "q4_k", 256, 144, true, kernels::decode_q4_k},
+    {DType::q5_k, "q5_k", 256, 176, true, kernels::decode_q5_k},
+    {DType::q6_k, "q6_k", 256, 210, true, kernels::decode_q6_k},
 };
 
 static_assert(std::ranges::all_of(table,

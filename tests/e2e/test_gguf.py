@@ -133,14 +133,14 @@ def test_a_file_from_llama_quantize_is_read_and_equals_ours(model, request, tmp_
 
 
 def test_an_unsupported_type_is_inspected_and_refused_by_name(tiny_llama, tmp_path):
-    theirs = llama_quantize(convert(tiny_llama, tmp_path / "f32.gguf", "f32"), tmp_path / "theirs.gguf", "Q4_1")
+    theirs = llama_quantize(convert(tiny_llama, tmp_path / "f32.gguf", "f32"), tmp_path / "theirs.gguf", "IQ4_NL")
     report = slipway_json("inspect", theirs)
     assert (report["format"], report["architecture"], report["supported"]) == ("gguf", "llama", False)
     assert report["tensors"] == [
         {"name": name, "dtype": tensor.tensor_type.name.lower(), "shape": tensor.shape.tolist()[::-1]}
         for name, tensor in tensors_of(theirs).items()
     ]
-    assert "q4_1" in slipway("convert", theirs, tmp_path / "out", "--to", "gguf:f16", status=2).stderr
+    assert "iq4_nl" in slipway("convert", theirs, tmp_path / "out", "--to", "gguf:f16", status=2).stderr
 
 
 def entry(key, value):

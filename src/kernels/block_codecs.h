@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+/// Conversions between f32 and the blocks of block_layouts.h. The two spans of a call hold the same whole number of
+/// blocks, the bytes need no alignment, and every SIMD target gives the same bits.
+namespace slipway::kernels {
+
+/// These give the bits that ggml gives.
+void decode_q4_0(std::span<const std::byte> in, std::span<float> out);
+void decode_q4_1(std::span<const std::byte> in, std::span<float> out);
+void decode_q5_0(std::span<const std::byte> in, std::span<float> out);
+void decode_q5_1(std::span<const std::byte> in, std::span<float> out);
+void decode_q2_k(std::span<const std::byte> in, std::span<float> out);
+void decode_q3_k(std::span<const std::byte> in, std::span<float> out);
+void decode_q4_k(std::span<const std::byte> in, std::span<float> out);
+void decode_q5_k(std::span<const std::byte> in, std::span<float> out);
+void decode_q6_k(std::span<const std::byte> in, std::span<float> out);
+
+}  // namespace slipway::kernels

@@ -1,6 +1,7 @@
 #include "engine/layer_weights.h"
 
 #include <algorithm>
+#include <map>
 #include <stdexcept>
 
 #include "base/interrupt.h"
@@ -14,12 +15,13 @@ using kernels::PackedMatrix;
 using kernels::WeightFormat;
 
 WeightFormat packed_format(const Tensor& weight, Precision precision) {
-  if (precision == Precision::stored) {
-    if (weight.dtype() == DType::f16) return WeightFormat::f16;
-    if (weight.dtype() == DType::bf16) return WeightFormat::bf16;
-    if (weight.dtype() == DType::q8_0) return WeightFormat::q8_0;
-  }
-  return WeightFormat::f32;
+  static const std::map<DType, WeightFormat> kept{{DType::f16, WeightFormat::f16},   {DType::bf16, WeightFormat::bf16},
+                                                  {DType::q8_0, WeightFormat::q8_0}, {DType::q4_0, WeightFormat::q4_0},
+                                                  {DType::q4_1, WeightFormat::q4_1}, {DType::q5_0, WeightFormat::q5_0},
+                                                  {DType::q5_1, WeightFormat::q5_1}, {DType::q4_k, WeightFormat::q4_k},
+                                                  {DType::q5_k, WeightFormat::q5_k}, {DType::q6_k, WeightFormat::q6_k}};
+  const auto found = kept.find(weight.dtype());
+  return precision == Precision::stored && found != kept.end() ? found->second : WeightFormat::f32;
 }
 
 std::vector<float> load_bias(const Parameters& parameters) {

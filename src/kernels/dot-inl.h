@@ -14,15 +14,20 @@ namespace slipway::kernels::HWY_NAMESPACE {
 
 inline constexpr hn::Repartition<std::uint8_t, decltype(di)> weight_bytes;
 
+HWY_INLINE void store_quads(Ints codes, std::int32_t* words) {
+  const hn::RebindToUnsigned<decltype(di8)> narrow;
+  hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(du, codes)), narrow, reinterpret_cast<std::uint8_t*>(words));
+}
+
+// Narrow weights are multiplied by whole quads on every target. Their products are gathered in a run, which takes at
+// most run_quads(bits) of them, and run_total() makes 32-bit sums of it.
+
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
 
 /// The values that one instruction multiplies in each lane: with VNNI, a whole quad.
 inline constexpr std::size_t dot_values = 4;
 
-HWY_INLINE void store_inputs(Ints codes, std::int32_t* words) {
-  const hn::RebindToUnsigned<decltype(di8)> narrow;
-  hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(du, codes)), narrow, reinterpret_cast<std::uint8_t*>(words));
-}
+HWY_INLINE void store_inputs(Ints codes, std::int32_t* words) { store_quads(codes, words); }
 
 HWY_INLINE Ints load_dot_weights(const std::uint8_t* quads, std::size_t /*part*/) {
   return hn::BitCast(di, hn::Load(weight_bytes, quads));
@@ -32,6 +37,10 @@ HWY_INLINE Ints add_dot(Ints sum, Ints weights, Ints inputs) {
   const hn::RebindToSigned<decltype(weight_bytes)> input_bytes;
   return hn::SumOfMulQuadAccumulate(di, hn::BitCast(weight_bytes, weights), hn::BitCast(input_bytes, inputs), sum);
 }
+
+constexpr std::size_t run_quads(std::size_t /*bits*/) { return 8; }
+HWY_INLINE Ints add_to_run(Ints run, Ints weights, Ints inputs) { return add_dot(run, weights, inputs); }
+HWY_INLINE Ints run_total(Ints run) { return run; }
 
 #else
 
@@ -54,6 +63,22 @@ HWY_INLINE Ints load_dot_weights(const std::uint8_t* quads, std::size_t part) {
 HWY_INLINE Ints add_dot(Ints sum, Ints weights, Ints inputs) {
   const hn::Repartition<std::int16_t, decltype(di)> halves;
   return hn::Add(sum, hn::WidenMulPairwiseAdd(di, hn::BitCast(halves, weights), hn::BitCast(halves, inputs)));
+}
+
+/// A run is two 16-bit sums in each lane.
+constexpr std::size_t run_quads(std::size_t bits) { return 128 >> bits; }
+
+HWY_INLINE Ints add_to_run(Ints run, Ints weights, Ints inputs) {
+  const hn::Repartition<std::int16_t, decltype(di)> halves;
+  const hn::RebindToSigned<decltype(weight_bytes)> input_bytes;
+  const auto pairs =
+      hn::SatWidenMulPairwiseAdd(halves, hn::BitCast(weight_bytes, weights), hn::BitCast(input_bytes, inputs));
+  return hn::BitCast(di, hn::Add(hn::BitCast(halves, run), pairs));
+}
+
+HWY_INLINE Ints run_total(Ints run) {
+  const hn::Repartition<std::int16_t, decltype(di)> halves;
+  return hn::WidenMulPairwiseAdd(di, hn::BitCast(halves, run), hn::Set(halves, 1));
 }
 
 #endif

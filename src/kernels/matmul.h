@@ -14,7 +14,7 @@ namespace slipway::kernels {
 inline constexpr std::size_t row_alignment = 6;
 
 /// Activations [rows, inputs] in the forms that some matrices need: f32 for float weights, and for quantized ones
-/// blocks of 32 int8 codes with a scale.
+/// blocks of 32 int8 codes with a scale, laid out for Q8_0 or for the narrow formats.
 class Operand {
  public:
   /// Drops the content and keeps the memory. All the matrices have the same number of inputs.
@@ -40,8 +40,10 @@ class Operand {
   std::size_t inputs_ = 0;
   bool has_floats_ = false;
   bool has_codes_ = false;
+  bool has_quads_ = false;
   Pages floats_;
   Pages codes_;
+  Pages quads_;
 };
 
 }  // namespace slipway::kernels

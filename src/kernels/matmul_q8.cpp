@@ -10,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "kernels/matmul_q8.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/activation_blocks-inl.h"
 #include "kernels/dot-inl.h"
 #include "kernels/tile-inl.h"
 
@@ -18,86 +19,25 @@ namespace slipway::kernels::HWY_NAMESPACE {
 namespace {
 
 constexpr std::size_t block_words = q8_block_values / dot_values;
-constexpr std::size_t block_vectors = q8_block_values / lanes;
 
-/// 32 activations. An operand holds them as [row / row_alignment][block][row % row_alignment].
+/// 32 activations.
 struct Block {
   std::int32_t words[block_words];
   float scale;
   std::int32_t correction;  ///< Takes out what the 128 added to each weight puts into a dot product.
+
+  HWY_INLINE void put_codes(std::size_t first, Ints codes) { store_inputs(codes, words + first / dot_values); }
+  HWY_INLINE void put_scale(float value, std::int32_t first_sum, std::int32_t second_sum) {
+    scale = value;
+    correction = -128 * (first_sum + second_sum);
+  }
 };
 
 std::size_t quantized_row_bytes(std::size_t inputs) { return inputs / q8_block_values * sizeof(Block); }
 
-/// Lane i of the result combines all the lanes of `vector(first + i)`. A few operations per vector, where reducing each
-/// by itself takes eight.
-template <std::size_t Count, typename Vector, typename Combine>
-HWY_INLINE Ints reduce_each(std::size_t first, const Vector& vector, const Combine& combine) {
-  if constexpr (Count == 1) {
-    return vector(first);
-  } else {
-    const Ints low = reduce_each<Count / 2>(first, vector, combine);
-    const Ints high = reduce_each<Count / 2>(first + Count / 2, vector, combine);
-    return combine(hn::ConcatEven(di, high, low), hn::ConcatOdd(di, high, low));
-  }
-}
-
-/// As many blocks as a vector has lanes.
-HWY_NOINLINE void quantize_blocks(const float* const* values, Block* const* blocks) {
-  const auto magnitudes = [&](std::size_t i) SLIPWAY_INLINE {
-    Ints largest = magnitude_bits(hn::LoadU(df, values[i]));
-    SLIPWAY_UNROLL for (std::size_t v = 1; v < block_vectors; ++v) {
-      largest = hn::Max(largest, magnitude_bits(hn::LoadU(df, values[i] + v * lanes)));
-    }
-    return largest;
-  };
-  const Ints largest = reduce_each<lanes>(0, magnitudes, [](Ints a, Ints b) SLIPWAY_INLINE { return hn::Max(a, b); });
-  // The floor keeps the inverse finite.
-  const Floats floored = hn::BitCast(df, hn::Max(largest, magnitude_bits(hn::Set(df, 0x1p-64F))));
-  const Floats scale = hn::Mul(floored, hn::Set(df, 1.0F / 127));
-  HWY_ALIGN float scales[lanes];
-  HWY_ALIGN float inverses[lanes];
-  hn::Store(scale, df, scales);
-  hn::Store(hn::Div(hn::Set(df, 1), scale), df, inverses);
-
-  const auto store_codes = [&](std::size_t i) SLIPWAY_INLINE {
-    Ints sum = hn::Zero(di);
-    SLIPWAY_UNROLL for (std::size_t v = 0; v < block_vectors; ++v) {
-      const Ints codes = nearest_int(hn::Mul(hn::LoadU(df, values[i] + v * lanes), hn::Set(df, inverses[i])));
-      sum = hn::Add(sum, codes);
-      store_inputs(codes, blocks[i]->words + v * lanes / dot_values);
-    }
-    return sum;
-  };
-  HWY_ALIGN std::int32_t corrections[lanes];
-  const Ints sums = reduce_each<lanes>(0, store_codes, [](Ints a, Ints b) SLIPWAY_INLINE { return hn::Add(a, b); });
-  hn::Store(hn::ShiftLeft<7>(hn::Neg(sums)), di, corrections);
-  SLIPWAY_UNROLL for (std::size_t i = 0; i < lanes; ++i) {
-    blocks[i]->scale = scales[i];
-    blocks[i]->correction = corrections[i];
-  }
-}
-
 void quantize_rows(ConstMatrix values, std::size_t first_row, std::size_t first_input, std::size_t inputs,
                    std::byte* operand) {
-  const float* sources[lanes];
-  Block* targets[lanes];
-  std::size_t count = 0;
-  for (std::size_t r = 0; r < values.rows; ++r) {
-    const std::size_t row = first_row + r;
-    const std::size_t first_block = (row / row_alignment * inputs + first_input) / q8_block_values;
-    Block* block = reinterpret_cast<Block*>(operand) + first_block * row_alignment + row % row_alignment;
-    for (std::size_t i = 0; i < values.columns; i += q8_block_values, block += row_alignment) {
-      sources[count] = &values.row(r)[i];
-      targets[count] = block;
-      count = (count + 1) % lanes;
-      if (count == 0) quantize_blocks(sources, targets);
-    }
-  }
-  if (count == 0) return;
-  std::fill(sources + count, sources + lanes, sources[0]);
-  std::fill(targets + count, targets + lanes, targets[0]);
-  quantize_blocks(sources, targets);
+  round_to_blocks<Block>(values, first_row, first_input, inputs, operand);
 }
 
 /// Both the integer dots and the f32 sums of a tile stay in registers, so it is half the size of an f32 tile. It is

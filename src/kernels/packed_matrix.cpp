@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "kernels/narrow_group.h"
 
 namespace slipway::kernels {
 namespace {
@@ -75,6 +76,7 @@ PackedMatrix::PackedMatrix(WeightFormat format, std::size_t outputs, std::size_t
       memory_{memory} {}
 
 std::size_t PackedMatrix::bytes_needed(WeightFormat format, std::size_t outputs, std::size_t inputs) {
+  if (is_narrow(format)) return divide_up(outputs, group_outputs) * narrow_group_bytes(format, inputs);
   return round_up(outputs, group_outputs) * row_bytes(format, inputs);
 }
 
@@ -82,9 +84,11 @@ std::size_t PackedMatrix::groups() const { return divide_up(outputs_, group_outp
 
 void PackedMatrix::pack(std::size_t index, std::span<const std::byte> rows) {
   std::byte* target = memory_ + index * group_bytes_;
-  const std::size_t count = rows.size() / row_bytes(format_, inputs_);
+  const std::size_t count = std::min(group_outputs, outputs_ - index * group_outputs);
   if (count < group_outputs) std::memset(target, 0, group_bytes_);
-  if (format_ == WeightFormat::q8_0) {
+  if (is_narrow(format_)) {
+    pack_narrow(format_, rows, count, inputs_, target);
+  } else if (format_ == WeightFormat::q8_0) {
     pack_q8(rows.data(), count, inputs_ / q8_block_values, reinterpret_cast<Q8Group*>(target));
   } else {
     (format_ == WeightFormat::f32 ? pack_floats<4> : pack_floats<2>)(rows.data(), count, inputs_, target);
@@ -94,7 +98,9 @@ void PackedMatrix::pack(std::size_t index, std::span<const std::byte> rows) {
 void PackedMatrix::unpack_row(std::size_t output, std::span<float> out) const {
   const std::byte* source = group(output / group_outputs);
   const std::size_t row = output % group_outputs;
-  if (format_ == WeightFormat::q8_0) {
+  if (is_narrow(format_)) {
+    unpack_narrow(format_, source, row, out);
+  } else if (format_ == WeightFormat::q8_0) {
     unpack_q8(reinterpret_cast<const Q8Group*>(source), row, out);
   } else if (format_ == WeightFormat::f32) {
     gather<4>(source, row, std::as_writable_bytes(out));

@@ -5,13 +5,9 @@
 #include <span>
 
 #include "kernels/codecs.h"
+#include "kernels/weight_format.h"
 
 namespace slipway::kernels {
-
-enum class WeightFormat { f32, f16, bf16, q8_0 };
-
-/// A matrix product is computed for this many outputs at a time.
-inline constexpr std::size_t group_outputs = 64;
 
 /// One Q8_0 block of each output of a group.
 struct Q8Group {
@@ -23,7 +19,7 @@ struct Q8Group {
 /// Weights [outputs, inputs], with their stored values, in the order that the kernels read them.
 ///
 /// Each vector lane belongs to one output, so no sum crosses lanes, and its order is the same for any vector width and
-/// batch size. A group of outputs is one contiguous stream: Q8Group after Q8Group, or [input][output] for floats.
+/// batch size. A group of outputs is one contiguous stream: of Q8Group or NarrowGroup, or [input][output] for floats.
 class PackedMatrix {
  public:
   PackedMatrix() = default;

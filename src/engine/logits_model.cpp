@@ -17,6 +17,9 @@ class EngineLogits final : public LogitsModel {
       : transformer_{spec, std::move(weights), pool}, decodes_{decodes} {}
 
   void start(std::span<const Passage> passages) override {
+    next_row_ = 0;
+    if (std::ranges::equal(passages, finished_)) return;
+    finished_.clear();
     const ModelSpec& spec = transformer_.spec();
     std::size_t blocks = 0;
     std::size_t rows = 0;
@@ -28,12 +31,12 @@ class EngineLogits final : public LogitsModel {
       rows += size;
     }
     hidden_.assign(rows * spec.width, 0);
-    next_row_ = 0;
     KvCache cache{spec, decodes_ ? spec.layers : 1, blocks};
     for (Reading& reading : readings) {
       if (!cache.prepare(reading.blocks, 0, reading.tokens.size())) throw std::logic_error{"the cache is too small"};
     }
     while (step(readings, cache)) throw_if_interrupted();
+    finished_.assign(passages.begin(), passages.end());
   }
 
   void next(std::span<float> rows) override {
@@ -75,6 +78,7 @@ class EngineLogits final : public LogitsModel {
 
   Transformer transformer_;
   bool decodes_;
+  std::vector<Passage> finished_;  ///< Those that hidden_ is of.
   std::vector<float> hidden_;
   std::size_t next_row_ = 0;
 };

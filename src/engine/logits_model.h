@@ -14,6 +14,8 @@ struct Passage {
   std::vector<Token> tokens;
   /// This many tokens at the end are fed one at a time through the KV cache, batched with those of the other passages.
   std::size_t decoded_tokens = 0;
+
+  bool operator==(const Passage&) const = default;
 };
 
 /// Something that gives the logits after every token of some passages.
@@ -30,6 +32,7 @@ class LogitsModel {
 };
 
 /// Computes in f32 with one layer in memory at a time, and prefills every token. `pool` must outlive the result.
+/// Starting the same passages again only rewinds.
 std::unique_ptr<LogitsModel> reference_logits(Model model, ThreadPool& pool);
 
 /// Computes as serving does, with the weights as they are stored.

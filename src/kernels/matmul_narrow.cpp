@@ -88,7 +88,7 @@ HWY_NOINLINE void multiply_one_row(const QuadBlock* HWY_RESTRICT row, std::span<
     for (std::size_t block = 0; block < Group::block_count; ++block, row += row_alignment) {
       ahead.step();
       for (std::size_t column = 0; column < group_outputs; column += lanes) {
-        add_narrow_block<1, 1>(row, PackedWeights<Group>{group, block, column}, out + column);
+        add_narrow_block<1, 1>(row, PackedBlock<Group>{group, block, column}, out + column);
       }
     }
   }
@@ -113,7 +113,7 @@ HWY_NOINLINE void multiply_panel(const QuadBlock* HWY_RESTRICT operand, std::siz
 
 template <typename Group>
 HWY_NOINLINE void multiply_rows(const QuadBlock* operand, std::span<const Group> groups, std::span<float> out) {
-  using Weights = UnpackedWeights<Group::bits, Group::parts, narrow_tile_vectors>;
+  using Weights = UnpackedBlock<Group::bits, Group::parts, narrow_tile_vectors>;
   constexpr std::size_t tile_columns = narrow_tile_vectors * lanes;
   const std::size_t blocks = groups.size() * Group::block_count;
   const std::size_t rows = out.size() / group_outputs;
@@ -126,7 +126,7 @@ HWY_NOINLINE void multiply_rows(const QuadBlock* operand, std::span<const Group>
     for (std::size_t column = 0; column < group_outputs; column += tile_columns) {
       for (std::size_t block = first; block < first + panel.size(); ++block) {
         unpacked[block - first].fill(
-            PackedWeights<Group>{groups[block / Group::block_count], block % Group::block_count, column});
+            PackedBlock<Group>{groups[block / Group::block_count], block % Group::block_count, column});
       }
       multiply_panel<narrow_tile_rows>(inputs, blocks, 0, rows - left, panel, &out[column], ahead);
       if (left == 0) continue;

@@ -13,7 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace slipway::kernels::HWY_NAMESPACE {
 
 template <typename Group>
-struct PackedWeights {
+struct PackedBlock {
   static constexpr std::size_t bits = Group::bits;
   static constexpr std::size_t parts = Group::parts;
 
@@ -53,7 +53,7 @@ struct PackedWeights {
 };
 
 template <std::size_t Bits, std::size_t Parts, std::size_t Vectors>
-struct UnpackedWeights {
+struct UnpackedBlock {
   static constexpr std::size_t bits = Bits;
   static constexpr std::size_t parts = Parts;
 
@@ -62,7 +62,7 @@ struct UnpackedWeights {
   HWY_ALIGN float offsets[Parts][Vectors][lanes];
 
   template <typename Group>
-  HWY_INLINE void fill(const PackedWeights<Group>& packed) {
+  HWY_INLINE void fill(const PackedBlock<Group>& packed) {
     for_tile<Vectors, narrow_block_quads>([&](std::size_t v, std::size_t quad)
                                               SLIPWAY_INLINE { hn::Store(packed.codes(quad, v), di, quads[quad][v]); });
     for_tile<Vectors, Parts>([&](std::size_t v, std::size_t part) SLIPWAY_INLINE {

@@ -18,4 +18,13 @@ void decode_q4_k(std::span<const std::byte> in, std::span<float> out);
 void decode_q5_k(std::span<const std::byte> in, std::span<float> out);
 void decode_q6_k(std::span<const std::byte> in, std::span<float> out);
 
+/// These search for scales of low squared error, and so do not give ggml's bytes. The values must be finite, and are
+/// clipped where an f16 scale cannot reach them.
+void encode_q4_0(std::span<const float> in, std::span<std::byte> out);
+void encode_q5_0(std::span<const float> in, std::span<std::byte> out);
+void encode_q5_1(std::span<const float> in, std::span<std::byte> out);
+void encode_q4_k(std::span<const float> in, std::span<std::byte> out);
+void encode_q5_k(std::span<const float> in, std::span<std::byte> out);
+void encode_q6_k(std::span<const float> in, std::span<std::byte> out);
+
 }  // namespace slipway::kernels

@@ -69,6 +69,18 @@ struct SubBlockFactors {
 
   int scale(std::size_t i) const { return i < 4 ? bytes[i] & 63 : (bytes[i + 4] & 15) | (bytes[i - 4] >> 6 << 4); }
   int depth(std::size_t i) const { return i < 4 ? bytes[i + 4] & 63 : (bytes[i + 4] >> 4) | (bytes[i] >> 6 << 4); }
+
+  /// The sub-blocks must be set in order.
+  void set(std::size_t i, int new_scale, int new_depth) {
+    if (i < 4) {
+      bytes[i] = static_cast<std::uint8_t>(new_scale);
+      bytes[i + 4] = static_cast<std::uint8_t>(new_depth);
+      return;
+    }
+    bytes[i + 4] = static_cast<std::uint8_t>((new_scale & 15) | (new_depth << 4));
+    bytes[i - 4] |= static_cast<std::uint8_t>(new_scale >> 4 << 6);
+    bytes[i] |= static_cast<std::uint8_t>(new_depth >> 4 << 6);
+  }
 };
 
 /// In 8 sub-blocks: scale_unit * scale * code - depth_unit * depth

@@ -36,6 +36,21 @@ void settle_overflows(std::span<float> values, const DTypeInfo& type, Overflow o
   }
 }
 
+/// Works in strips that stay in the cache from encoding to comparing.
+void encode_and_meter(std::span<const float> values, const DTypeInfo& type, std::span<std::byte> out,
+                      ErrorMeter& meter) {
+  constexpr std::size_t strip_values = 16384;
+  alignas(64) float buffer[strip_values];
+  for (std::size_t first = 0; first < values.size(); first += strip_values) {
+    const auto strip = values.subspan(first, std::min(strip_values, values.size() - first));
+    const auto stored = out.subspan(stored_bytes(type.dtype, first), stored_bytes(type.dtype, strip.size()));
+    const std::span restored{buffer, strip.size()};
+    type.encode(strip, stored);
+    type.decode(stored, restored);
+    meter.add(strip, restored);
+  }
+}
+
 /// Reads columns that need not be whole blocks of `source`.
 void read_unaligned(const Tensor& source, const Rect& rect, std::span<float> out) {
   const std::size_t block = info(source.dtype()).block_values;
@@ -105,11 +120,11 @@ Tensor cast(Tensor source, DType dtype, Overflow overflow, std::shared_ptr<Error
       if (source.dtype() == DType::f64 && overflow == Overflow::refuse) check_f64_range(source, rect, type);
       settle_overflows(values, type, overflow);
     }
-    type.encode(values, out);
-    if (!meter) return;
-    const auto restored = std::make_unique_for_overwrite<float[]>(values.size());
-    type.decode(out, {restored.get(), values.size()});
-    meter->add(values, {restored.get(), values.size()});
+    if (meter) {
+      encode_and_meter(values, type, out, *meter);
+    } else {
+      type.encode(values, out);
+    }
   };
   return {dtype, std::move(shape), std::move(reader)};
 }

@@ -1,10 +1,43 @@
-#include "base/error.h"
+#include <utility>
+
 #include "convert/plan_weights.h"
+#include "formats/onnx/package.h"
+#include "formats/onnx/writer.h"
 
 namespace slipway {
+namespace {
 
-WeightsPlan plan_as_onnx(const Checkpoint& /*source*/, const Target& target) {
-  throw Error{Kind::bad_input, "the target {} is not supported", target_name(target)};
+/// The I/O types are those that onnxruntime-genai's builder picks, for which each provider has its fast kernels.
+OnnxOptions onnx_options(const Target& target) {
+  if (const std::optional<DType> dtype = dtype_named(target.type)) {
+    return {.io_type = *dtype, .allow_nonfinite = target.allow_nonfinite};
+  }
+  const bool cpu = target.provider == Target::Provider::cpu;
+  return {.io_type = cpu ? DType::f32 : DType::f16,
+          .bits = target.type == "int4" ? 4UZ : 8UZ,
+          .int8_activations = cpu,
+          .allow_nonfinite = target.allow_nonfinite};
+}
+
+TensorRecord onnx_record(const TensorUse& use, const OnnxPlan& exported) {
+  if (!use.slot) return {use.name, "dropped", use.why_unused};
+  const OnnxPlacement& placement = exported.placements.at(*use.slot);
+  return {use.name, "written", placement.reason, placement.name, placement.dtype, placement.error};
+}
+
+}  // namespace
+
+WeightsPlan plan_as_onnx(const Checkpoint& source, const Target& target) {
+  const Model model = bind_model(source);
+  const OnnxOptions options = onnx_options(target);
+  OnnxPlan exported = plan_onnx(source.origin, model, options);
+  WeightsPlan plan{.side_files =
+                       onnx_package_files(source, model.spec, {.cuda = target.provider == Target::Provider::cuda})};
+  for (const TensorUse& use : model.uses) plan.tensors.push_back(onnx_record(use, exported));
+  if (options.bits != 0) plan.bits_per_weight = exported.bits_per_weight;
+  plan.files.push_back(std::move(exported.data));
+  plan.files.push_back(std::move(exported.graph));
+  return plan;
 }
 
 }  // namespace slipway

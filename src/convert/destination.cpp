@@ -8,6 +8,7 @@
 #include "base/folder.h"
 #include "base/hash.h"
 #include "convert/receipt.h"
+#include "formats/onnx/package.h"
 #include "store/model_files.h"
 
 namespace slipway {
@@ -19,20 +20,21 @@ bool is_inside(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
-/// Weights under the names that transformers and PEFT look for.
+/// Weights under the names that transformers, PEFT and the ONNX runtimes look for.
 bool is_standard_weights(std::string_view name) {
   for (const auto& [stem, extension] : {std::pair{"model", ".safetensors"}, {"pytorch_model", ".bin"}}) {
     const std::string single = fmt::format("{}{}", stem, extension);
     if (name == single || name == single + ".index.json") return true;
     if (name.starts_with(fmt::format("{}-", stem)) && has_shard_name(name) && name.ends_with(extension)) return true;
   }
+  if (name == "model.onnx" || name == "model.onnx.data" || name == "model.onnx_data") return true;
   return name == "adapter_config.json" || name == "adapter_model.safetensors" || name == "adapter_model.bin";
 }
 
 /// Files that a loader would take for part of the new model if they stayed.
 bool would_be_loaded(const std::string& name) {
   const fs::path extension = fs::path{name}.extension();
-  return is_standard_weights(name) ||
+  return is_standard_weights(name) || name == genai_config_name || name == inference_metadata_name ||
          (is_side_file(name) && (extension == ".json" || extension == ".jinja" || extension == ".model"));
 }
 

@@ -5,9 +5,12 @@
 #include <algorithm>
 
 #include "base/error_context.h"
+#include "convert/artifact.h"
 #include "convert/run_survey.h"
 #include "convert/source_side_files.h"
 #include "formats/gguf/header.h"
+#include "formats/onnx/package.h"
+#include "formats/onnx/package_tokenizer.h"
 #include "formats/peft/adapter.h"
 #include "model/model.h"
 #include "model/plain_tensors.h"
@@ -69,6 +72,23 @@ std::vector<std::optional<Tensor>> list_gguf(ModelInspection& model, const Store
   return readable;
 }
 
+std::vector<std::optional<Tensor>> list_onnx(ModelInspection& model, const StoredWeights& weights) {
+  const auto [graph, checkpoint] = open_onnx_export(weights, SideFileChoice::config);
+  model.format = checkpoint.format;
+  model.architecture = checkpoint.config
+                           ? text_in(*checkpoint.config, "model_type")
+                           : text_in(side_document(checkpoint.files, genai_config_name)["model"].json(), "type");
+  model.parameters = graph.parameters;
+  model.why_unsupported = "an ONNX export runs in ONNX Runtime, onnxruntime-genai or onnx-genai";
+  std::vector<std::optional<Tensor>> readable;
+  for (auto next = checkpoint.tensors.begin(); const OnnxStoredTensor& tensor : graph.tensors) {
+    model.tensors.push_back({tensor.name, tensor.type, tensor.shape, tensor.bytes});
+    const bool is_read = next != checkpoint.tensors.end() && next->name == tensor.name;
+    readable.push_back(is_read ? std::optional{next++->tensor} : std::nullopt);
+  }
+  return readable;
+}
+
 void describe_adapter(ModelInspection& model, const SourceFolder& folder) {
   const std::string name{adapter_config_name};
   folder.fetch({&name, 1});
@@ -113,7 +133,8 @@ ModelInspection inspect_model(const SourcePlace& place, const InspectOptions& op
   const StoredWeights weights = find_weights(place, options.choice.master_weights);
   if (options.stats) weights.folder->fetch(weights.files());
   ModelInspection model{.path = place.address()};
-  const auto readable = weights.is_gguf() ? list_gguf(model, weights) : list_checkpoint(model, weights);
+  const auto list = weights.is_onnx() ? list_onnx : weights.is_gguf() ? list_gguf : list_checkpoint;
+  const auto readable = list(model, weights);
   for (const StoredTensor& tensor : model.tensors) model.bytes += tensor.bytes;
   if (const auto stale = stale_shards_problem(weights)) model.problems.push_back(*stale);
   if (options.stats) add_stats(model, readable, options.threads);

@@ -67,7 +67,17 @@ Checkpoint read_shards(const StoredWeights& weights) {
   return joined;
 }
 
+void refuse_onnx_source(const StoredWeights& weights) {
+  if (!weights.is_onnx()) return;
+  throw Error{Kind::bad_input,
+              "{}: is an ONNX export, which Slipway only inspects and verifies; load it in ONNX Runtime, "
+              "onnxruntime-genai or onnx-genai, or give the model that it was exported from",
+              weights.folder->address(weights.file)};
+}
+
 }  // namespace
+
+bool StoredWeights::is_onnx() const { return file.ends_with(".onnx"); }
 
 bool StoredWeights::is_adapter() const { return std::ranges::contains(adapter_weights_names, file); }
 
@@ -127,6 +137,7 @@ StoredWeights find_weights(const SourcePlace& place, bool master_weights) {
 }
 
 void require_files(const StoredWeights& weights) {
+  refuse_onnx_source(weights);
   std::vector<std::string> missing = weights.files();
   std::erase_if(missing, [&](const std::string& name) { return weights.folder->has(name); });
   if (missing.empty()) return;
@@ -137,6 +148,7 @@ void require_files(const StoredWeights& weights) {
 }
 
 Checkpoint read_weights(const StoredWeights& weights) {
+  refuse_onnx_source(weights);
   const SourceFolder& folder = *weights.folder;
   if (weights.is_zero()) {
     return read_zero(folder.address(""), folder.files(), [&](const std::string& name) { return folder.open(name); });

@@ -16,6 +16,7 @@ struct StoredWeights {
 
   bool is_zero() const { return file.empty(); }
   bool is_adapter() const;
+  bool is_onnx() const;
   /// Reads the file's first bytes if its name does not say.
   bool is_gguf() const;
   /// All that read_weights opens.
@@ -37,7 +38,8 @@ SharedFolder find_zero_folder(const SharedFolder& folder);
 /// shards. Throws bad_input if there are none.
 StoredWeights find_weights(const SourcePlace& place, bool master_weights);
 
-/// Throws not_found, naming those of the weights' files that are missing.
+/// Throws not_found, naming those of the weights' files that are missing. Like the next, it throws bad_input for an
+/// ONNX export, which cannot be a source.
 void require_files(const StoredWeights& weights);
 
 /// Reads headers only, and fetches nothing but an index. Only a GGUF file gives a config and side files.

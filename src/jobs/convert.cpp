@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "convert/artifact.h"
 #include "convert/plan.h"
-#include "convert/source.h"
 
 namespace slipway {
 namespace {
@@ -34,7 +34,7 @@ Receipt convert(const Checkpoint& source, const std::filesystem::path& out, cons
   StagedOutput staged{destination.folder, destination.scope, superseded};
   Receipt receipt = write_plan(plan, staged, options.threads);
   if (options.verify) {
-    const Checkpoint artifact = open_checkpoint(staged.staged_path(plan.entry_name));
+    const Checkpoint artifact = open_artifact(staged.staged_path(plan.entry_name));
     const Verification verification = verify(source, artifact, *options.verify);
     if (!verification.passed) throw Error{Kind::check_failed, "{}: not written: {}", out, summarize(verification)};
     log_line(summarize(verification));

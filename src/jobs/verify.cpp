@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "jobs/verify_artifact.h"
 #include "jobs/verify_tensors.h"
 #include "measure/sample_text.h"
 #include "measure/text_comparison.h"
@@ -18,25 +19,26 @@ namespace {
 constexpr double part_allowance = 3;
 constexpr std::size_t min_part_tokens = 32;
 
-/// The narrowest type decides: a quantized file keeps some matrices wider, and its name is that of the others.
-double default_max_kl(const Model& artifact) {
-  double bits = 32;
-  for (const auto& [role, parameters] : artifact.parameters) {
-    const DTypeInfo& type = info(parameters.weight.dtype());
-    bits = std::min(bits, 8.0 * static_cast<double>(type.block_bytes) / static_cast<double>(type.block_values));
-  }
-  if (bits >= 16) return 0.002;
-  if (bits >= 8) return 0.02;
-  return bits >= 5 ? 0.1 : 0.5;
+double default_max_kl(double weight_bits) {
+  if (weight_bits >= 16) return 0.002;
+  if (weight_bits >= 8) return 0.02;
+  return weight_bits > 5 ? 0.1 : 0.5;
 }
 
-std::vector<ScoredPassage> choose_passages(Corpus corpus, const ModelSpec& source, const ModelSpec& artifact,
+/// The source reads a passage whole, so with the rotation for its whole length. A cache that was filled before the
+/// switch would differ from that by design, so the prefill of a passage that reaches the switch must reach it too.
+void prefill_past_switch(Passage& passage, std::size_t switch_tokens) {
+  const std::size_t size = passage.tokens.size();
+  if (size >= switch_tokens) passage.decoded_tokens = std::min(passage.decoded_tokens, size - switch_tokens);
+}
+
+std::vector<ScoredPassage> choose_passages(Corpus corpus, const ModelSpec& source, std::size_t artifact_context,
                                            const VerifyOptions& options) {
   // Perplexity on a user's text is of that text alone.
   if (options.text) corpus.conversations.clear();
   const std::size_t wanted = options.tokens.value_or(default_verified_tokens);
-  std::vector<ScoredPassage> passages =
-      cut_passages(corpus, wanted, std::min(source.context_length, artifact.context_length));
+  std::vector<ScoredPassage> passages = cut_passages(corpus, wanted, std::min(source.context_length, artifact_context));
+  for (ScoredPassage& scored : passages) prefill_past_switch(scored.passage, rotation_switch_tokens(source));
 
   const std::string origin = options.text ? options.text->string() : "the built-in text";
   require_vocabulary(passages, source.vocabulary_size, origin);
@@ -100,25 +102,26 @@ Verification verify_logits(const Checkpoint& source, const Checkpoint& artifact,
       options.text ? std::vector{read_sample_text(*options.text, options.tokens.value_or(default_verified_tokens))}
                    : built_in_sections();
   Model source_model = bind_model(source);
-  Model artifact_model = bind_model(artifact);
-  Verification result{.max_kl = options.max_kl.value_or(default_max_kl(artifact_model))};
+  const RunnableArtifact runnable = runnable_artifact(artifact, source_model.spec);
+  Verification result{.max_kl = options.max_kl.value_or(default_max_kl(runnable.weight_bits))};
 
   const std::size_t vocabulary_size = source_model.spec.vocabulary_size;
-  if (artifact_model.spec.vocabulary_size != vocabulary_size) {
+  if (runnable.vocabulary_size != vocabulary_size) {
     result.failure = fmt::format("the artifact's vocabulary has {} tokens, but the source's has {}",
-                                 format_count(artifact_model.spec.vocabulary_size), format_count(vocabulary_size));
+                                 format_count(runnable.vocabulary_size), format_count(vocabulary_size));
     return result;
   }
-  auto corpus = read_alike(source, artifact, sections);
+  auto corpus = read_alike(source, runnable.text_files, sections);
   if (!corpus) {
     result.failure = corpus.error();
     return result;
   }
 
-  const auto passages = choose_passages(std::move(*corpus), source_model.spec, artifact_model.spec, options);
+  const auto passages = choose_passages(std::move(*corpus), source_model.spec, runnable.context_length, options);
   ThreadPool pool{options.threads};
-  result.logits = compare_logits(*reference_logits(std::move(source_model), pool),
-                                 *served_logits(std::move(artifact_model), pool), passages, vocabulary_size, pool);
+  const auto own_reference = options.reference ? nullptr : reference_logits(std::move(source_model), pool);
+  LogitsModel& reference = options.reference ? *options.reference : *own_reference;
+  result.logits = compare_logits(reference, *runnable.load(pool), passages, vocabulary_size, pool);
   result.failure = judge(result.logits, *result.max_kl);
   result.passed = result.failure.empty();
   return result;
@@ -142,8 +145,9 @@ void check_options(const Checkpoint& source, const VerifyOptions& options) {
 
 Verification verify(const Checkpoint& source, const Checkpoint& artifact, const VerifyOptions& options) {
   check_options(options);
-  // GGUF keeps other tensors in other types, so only its logits can vouch for it.
-  const auto reason = artifact.format == "gguf" ? std::nullopt : why_not_runnable(source);
+  // These keep other tensors in other types, so only their logits can vouch for them.
+  const bool needs_logits = artifact.format == "gguf" || artifact.format == "onnx";
+  const auto reason = needs_logits ? std::nullopt : why_not_runnable(source);
   if (!reason) return verify_logits(source, artifact, options);
   check_options(source, options);
   return verify_tensors(source, artifact, options, *reason);

@@ -17,6 +17,7 @@ struct VerifyOptions {
   std::optional<std::size_t> tokens;          ///< Fewer are compared if the text runs out.
   std::optional<double> max_kl;               ///< By default, the limit for the artifact's type.
   std::size_t threads = 1;
+  LogitsModel* reference = nullptr;  ///< The source's reference_logits, if the caller keeps them for several artifacts.
 };
 
 struct Verification {

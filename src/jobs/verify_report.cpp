@@ -11,13 +11,6 @@ void add_estimate(Json& object, const std::string& name, const std::optional<Est
   object[name + "_standard_error"] = estimate && estimate->standard_error ? Json(*estimate->standard_error) : Json{};
 }
 
-std::string describe(const std::optional<Estimate>& estimate, double scale = 1) {
-  if (!estimate) return "not measured";
-  std::string text = fmt::format("{:.4g}", estimate->value * scale);
-  if (estimate->standard_error) text += fmt::format(" ± {:.2g}", *estimate->standard_error * scale);
-  return text;
-}
-
 }  // namespace
 
 Json verification_json(const Verification& verification) {
@@ -48,7 +41,7 @@ std::string summarize(const Verification& verification) {
                        format_count(verification.tensors), *verification.why_no_logits);
   }
   const LogitComparison& logits = verification.logits;
-  return fmt::format("mean KL {} (limit {}), top-1 agreement {:.1f}%, over {} tokens", describe(logits.mean_kl),
+  return fmt::format("mean KL {} (limit {}), top-1 agreement {:.1f}%, over {} tokens", format_estimate(logits.mean_kl),
                      *verification.max_kl, logits.top1_agreement->value * 100, format_count(logits.tokens));
 }
 
@@ -65,13 +58,13 @@ std::string tabulate(const Verification& verification) {
   }
   if (logits.tokens == 0) return text;
   add_row("Tokens", format_count(logits.tokens));
-  add_row("Mean KL divergence", describe(logits.mean_kl), fmt::format("limit {}", *verification.max_kl));
+  add_row("Mean KL divergence", format_estimate(logits.mean_kl), fmt::format("limit {}", *verification.max_kl));
   for (const ComparedPart& part : logits.parts) {
-    add_row(fmt::format("  {}", part.name), describe(part.mean_kl), format_count(part.tokens) + " tokens");
+    add_row(fmt::format("  {}", part.name), format_estimate(part.mean_kl), format_count(part.tokens) + " tokens");
   }
-  add_row("Top-1 agreement, %", describe(logits.top1_agreement, 100));
-  add_row("Source perplexity", describe(logits.source_perplexity));
-  add_row("Artifact perplexity", describe(logits.artifact_perplexity));
+  add_row("Top-1 agreement, %", format_estimate(logits.top1_agreement, 100));
+  add_row("Source perplexity", format_estimate(logits.source_perplexity));
+  add_row("Artifact perplexity", format_estimate(logits.artifact_perplexity));
   return text;
 }
 

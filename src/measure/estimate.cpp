@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
+#include "base/format.h"
 
 namespace slipway {
 namespace {
@@ -46,6 +47,13 @@ std::optional<Interval> mean_interval(std::span<const double> series, std::size_
 Estimate exponential(const Estimate& estimate) {
   const double value = std::exp(estimate.value);
   return {value, estimate.standard_error.transform([&](double error) { return error * value; })};
+}
+
+std::string format_estimate(const std::optional<Estimate>& estimate, double scale) {
+  if (!estimate) return "not measured";
+  std::string text = fmt::format("{:.4g}", estimate->value * scale);
+  if (estimate->standard_error) text += fmt::format(" ± {:.2g}", *estimate->standard_error * scale);
+  return text;
 }
 
 }  // namespace slipway

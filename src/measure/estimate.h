@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 
 namespace slipway {
 
@@ -24,5 +25,8 @@ std::optional<Interval> mean_interval(std::span<const double> series, std::size_
 
 /// The exponential of an estimate, with the standard error by the delta method.
 Estimate exponential(const Estimate& estimate);
+
+/// "0.0046 ± 0.0003", both times `scale`, or "not measured".
+std::string format_estimate(const std::optional<Estimate>& estimate, double scale = 1);
 
 }  // namespace slipway

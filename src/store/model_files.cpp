@@ -5,6 +5,8 @@
 #include <functional>
 
 #include "base/error.h"
+#include "formats/onnx/graph_summary.h"
+#include "formats/onnx/package.h"
 #include "formats/peft/adapter.h"
 
 namespace slipway {
@@ -28,7 +30,7 @@ bool starts_with_any(std::string_view name, std::span<const std::string_view> pr
 }
 
 /// In the order of preference.
-enum class WeightsKind { safetensors_index, safetensors, gguf, pickle_index, pickle, none };
+enum class WeightsKind { safetensors_index, safetensors, gguf, pickle_index, pickle, onnx, none };
 
 WeightsKind kind_of(std::string_view name) {
   if (is_training_state(name)) return WeightsKind::none;
@@ -36,6 +38,7 @@ WeightsKind kind_of(std::string_view name) {
   if (index) name.remove_suffix(index_suffix.size());
   if (name.ends_with(".safetensors")) return index ? WeightsKind::safetensors_index : WeightsKind::safetensors;
   if (has_pickle_name(name)) return index ? WeightsKind::pickle_index : WeightsKind::pickle;
+  if (name.ends_with(".onnx") && !index) return WeightsKind::onnx;
   return name.ends_with(".gguf") && !index ? WeightsKind::gguf : WeightsKind::none;
 }
 
@@ -135,6 +138,12 @@ ShardIndex read_shard_index(const SourceFolder& folder, const std::string& name)
 std::vector<std::string> weights_files(const SourceFolder& folder, const std::string& name) {
   std::vector<std::string> names{name};
   if (name.ends_with(".json")) std::ranges::copy(read_shard_index(folder, name).shards, std::back_inserter(names));
+  if (name.ends_with(".onnx")) {
+    std::ranges::copy(summarize_onnx_graph(*folder.open(name)).data_files, std::back_inserter(names));
+    for (const std::string_view manifest : {genai_config_name, inference_metadata_name}) {
+      if (std::ranges::contains(folder.files(), manifest)) names.emplace_back(manifest);
+    }
+  }
   return names;
 }
 

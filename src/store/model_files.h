@@ -24,7 +24,7 @@ bool is_training_state(std::string_view name);
 /// .bin, .pt, .pth or .ckpt
 bool has_pickle_name(std::string_view name);
 
-/// Whether choose_weights would consider it: safetensors, GGUF, a pickle, or an index of them.
+/// Whether choose_weights would consider it: safetensors, GGUF, a pickle, an index of them, or an ONNX graph.
 bool is_weights_file(std::string_view name);
 
 /// Such as model-00001-of-00002.safetensors.
@@ -37,13 +37,13 @@ std::vector<std::string> usual_model_files();
 std::optional<std::string> usual_weights(std::span<const std::string> names);
 
 /// The one file that leads to a folder's weights: a usual one, or else the only index or file of the first kind that is
-/// there, of safetensors, GGUF and pickles. Throws bad_input if there is none or if several have an equal claim.
+/// there, of safetensors, GGUF, pickles and ONNX. Throws bad_input if there is none or if several have an equal claim.
 std::string choose_weights(const SourceFolder& folder);
 
 /// Fetches an index and reads it.
 ShardIndex read_shard_index(const SourceFolder& folder, const std::string& name);
 
-/// `name`, and if that is an index, its shards.
+/// `name`, and if that is an index, its shards. An ONNX graph brings its data and its manifests.
 std::vector<std::string> weights_files(const SourceFolder& folder, const std::string& name);
 
 /// What an earlier save left of the same weights, where `used` is the result of weights_files.

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/source_flags.h"
+#include "convert/artifact.h"
 
 namespace slipway {
 namespace {
@@ -27,7 +28,7 @@ int run(const VerifyFlags& flags) {
   options.tokens = flags.tokens;
   check_options(options);
   const Checkpoint source = open_source(flags.source, flags.source_options);
-  const Verification verification = verify(source, open_checkpoint(flags.artifact), options);
+  const Verification verification = verify(source, open_artifact(flags.artifact), options);
   if (flags.json) {
     print_json(verification_json(verification));
   } else {
@@ -45,7 +46,7 @@ void define_verify(Command& command) {
   command.summary = "Check that an artifact predicts what its source does";
   command.example = "slipway verify HuggingFaceTB/SmolLM2-135M-Instruct smol.gguf";
   command.add("SOURCE", &flags.source, "The original: a model folder, a weights file or a Hub name");
-  command.add("ARTIFACT", &flags.artifact, "What was made from it, in any of the same forms");
+  command.add("ARTIFACT", &flags.artifact, "What was made from it, in any of the same forms, or an ONNX folder");
   command.add("--text FILE", &flags.text, "A UTF-8 text to use in place of the built-in one");
   command.add("--tokens N", &flags.tokens, "How many tokens to compare, if the text has that many", 1, max_tokens);
   command.add("--max-kl X", &flags.options.max_kl, "The limit on mean KL divergence; by default, the artifact type's");

@@ -1,0 +1,41 @@
+#include "convert/artifact.h"
+
+#include "base/error.h"
+#include "convert/run.h"
+#include "convert/source.h"
+#include "formats/onnx/package.h"
+#include "formats/onnx/reader.h"
+#include "formats/signature.h"
+
+namespace slipway {
+
+OnnxExport open_onnx_export(const StoredWeights& weights, SideFileChoice choice) {
+  const SourceFolder& folder = *weights.folder;
+  const SharedBytes file = folder.open(weights.file);
+  require_content(*file);
+  OnnxExport opened{summarize_onnx_graph(*file)};
+  opened.checkpoint = read_onnx(file, opened.graph, [&](const std::string& name) {
+    if (folder.has(name)) return folder.open(name);
+    folder.require_online(name);
+    throw Error{Kind::not_found, "{}: keeps its weights in {:?}, which is missing; copy that file too", file->name(),
+                name};
+  });
+  add_side_files(opened.checkpoint, weights.folder, choice);
+  if (const std::string name{genai_config_name}; folder.has(name)) {
+    folder.fetch({&name, 1});
+    opened.checkpoint.files[name] = folder.open(name);
+  }
+  return opened;
+}
+
+Checkpoint open_artifact(const std::string& artifact) {
+  const StoredWeights weights = find_weights(choose_checkpoint(find_source(artifact), {}), false);
+  if (!weights.is_onnx()) return open_checkpoint(artifact);
+  Checkpoint checkpoint = open_onnx_export(weights, SideFileChoice::all).checkpoint;
+  weights.folder->fetch(weights.files());
+  weights.folder->remember();
+  checkpoint.origin = weights.folder->local_path() / weights.file;
+  return checkpoint;
+}
+
+}  // namespace slipway

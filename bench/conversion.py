@@ -23,13 +23,21 @@ class Job:
     target: str
     time_limit: float
     python_tool: str | None = None
+    # Quantizing reads more than it writes, so its yardstick is a copy of the source rather than of the output.
+    copies_source: bool = False
 
+
+# A short turn is at the mercy of whatever else uses the disk, so Slipway and cp take several in each round.
+TURNS_PER_ROUND = 3
 
 JOBS = {
-    "q8_0": Job("safetensors to Q8_0", random_model.write, "gguf:q8_0", 1.5),
+    "q8_0": Job("safetensors to Q8_0", random_model.write, "gguf:q8_0", 1.5, copies_source=True),
     "pickle": Job(".bin to safetensors", training_inputs.write_pickle, "safetensors", 1.3, "torch and safetensors"),
     "zero": Job("ZeRO-2, 8 ranks, to safetensors", training_inputs.write_zero, "safetensors", 1.3, "DeepSpeed"),
     "lora": Job("LoRA merge, rank 16", training_inputs.write_lora, "safetensors", 2, "PEFT"),
+    "bnb-int8": Job("safetensors to bnb-int8", random_model.write, "bnb-int8", 1.5, copies_source=True),
+    "fp8": Job("safetensors to fp8", random_model.write, "fp8", 1.5, copies_source=True),
+    "onnx-f16": Job("safetensors to onnx:f16", random_model.write, "onnx:f16", 2),
 }
 
 
@@ -78,14 +86,13 @@ def measure(name: str, program: Path, scratch: Path, threads: int, rounds: int, 
         settle(reads, cached=not large)
         results.setdefault(label, []).append(timed(command, writes))
 
-    for _ in range(1 if large else rounds):
+    for turn in range(1 if large else rounds * TURNS_PER_ROUND):
         run("slipway", [program, "convert", source, out, "--to", job.target, "--threads", str(threads)], source, out)
-        # Quantizing reads more than it writes, so its yardstick is a copy of the source.
-        copied = out if job.target == "safetensors" else source
+        copied = source if job.copies_source else out
         if large and copied is out:
             shutil.rmtree(source)
         run("cp", ["cp", "-r", "--reflink=never", copied, other], copied, other)
-        if job.python_tool and not large:
+        if job.python_tool and not large and turn == 0:
             run(job.python_tool, [sys.executable, "-m", "bench.python_tools", name, source, other], source, other)
 
     print(f"{job.title}: {sum(path.stat().st_size for path in files_in(out)) / 1e9:.2f} GB written")

@@ -29,6 +29,7 @@ def report_peaks(work: dict[str, Any], runs: list[dict[str, float]]) -> None:
 
 
 def measure(program: Path, model: Path, peers: list[Peer], threads: int, rounds: int, target: str | None) -> None:
+    """The shares of the peaks are given for Q8_0, whose products are the ones that the int8 peak is measured with."""
     command = [str(part) for part in (program, model, threads, PROMPT_TOKENS, REPLY_TOKENS, RUNS_PER_ROUND)]
     fair = [peer for peer in peers if peer.is_vectorized]
     ours = []
@@ -39,7 +40,7 @@ def measure(program: Path, model: Path, peers: list[Peer], threads: int, rounds:
             theirs["prefill"][peer].append(peer.tokens_per_s(threads, PROMPT_TOKENS, 0, depth=0))
             theirs["decode"][peer].append(peer.tokens_per_s(threads, 0, REPLY_TOKENS, depth=PROMPT_TOKENS))
 
-    print("Peers")
+    print(f"The engine on {model.stem}, and its peers")
     for number, peer in enumerate(peers, 1):
         verdict = f"backends {peer.backends}" if peer.is_vectorized else "not a vector build, so no ratio; see --peer"
         print(f"  llama.cpp {number}: {peer.folder}\n    {' '.join(peer.features)}\n    {verdict}")
@@ -53,4 +54,5 @@ def measure(program: Path, model: Path, peers: list[Peer], threads: int, rounds:
         if fair:
             ratio = median(rates) / max(map(median, theirs[job].values()))
             report.goal("speed over the fastest peer", f"{ratio:.2f}x", "at least 1x", ratio >= 1)
-    report_peaks(ours[0], runs)
+    if model.stem == "q8_0":
+        report_peaks(ours[0], runs)

@@ -48,9 +48,9 @@ ConversionPlan plan_conversion(const Checkpoint& source, const Target& target, c
   return plan;
 }
 
-Receipt write_plan(const ConversionPlan& plan, StagedOutput& out, std::size_t threads) {
+Receipt write_plan(ConversionPlan plan, StagedOutput& out, std::size_t threads) {
   out.require_space(plan.bytes);
-  Receipt receipt = plan.receipt;
+  Receipt receipt = std::move(plan.receipt);
   Progress progress{"converting", plan.bytes, Progress::Unit::bytes};
   for (std::size_t i = 0; i < plan.files.size(); ++i) {
     File file = out.create(plan.files[i].name);

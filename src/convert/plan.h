@@ -23,6 +23,6 @@ struct ConversionPlan {
 ConversionPlan plan_conversion(const Checkpoint& source, const Target& target, const Destination& destination);
 
 /// Writes every file but the receipt, showing progress, and returns the receipt with their hashes.
-Receipt write_plan(const ConversionPlan& plan, StagedOutput& out, std::size_t threads);
+Receipt write_plan(ConversionPlan plan, StagedOutput& out, std::size_t threads);
 
 }  // namespace slipway

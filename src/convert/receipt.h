@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/json.h"
@@ -38,10 +40,12 @@ struct Receipt {
   std::vector<TensorRecord> tensors;
   std::optional<double> bits_per_weight;     ///< Of a quantized target: all tensors' bits over the model's parameters.
   std::vector<std::string> notes;            ///< What the user should know of the result, a sentence each.
+  std::shared_ptr<const Json> choice;        ///< For gguf:auto, the table that the target was chosen from.
   std::shared_ptr<const Json> verification;  ///< Null until the artifact has been compared with its source.
 };
 
-Json receipt_json(const Receipt& receipt);
+/// Gives `append` the receipt's JSON text piece by piece, since as one document it can outgrow all else in memory.
+void write_receipt(const Receipt& receipt, const std::function<void(std::string_view)>& append);
 
 /// Throws bad_input if the file is not a receipt of a version that this program knows.
 Json read_receipt(const std::filesystem::path& path);

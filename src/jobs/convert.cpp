@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <utility>
+
 #include "base/error.h"
 #include "convert/artifact.h"
 #include "convert/plan.h"
@@ -9,10 +11,9 @@
 namespace slipway {
 namespace {
 
-void commit_with_receipt(StagedOutput& staged, const std::string& name, const Json& receipt) {
-  const std::string text = dump_json(receipt, 2) + '\n';
-  staged.create(name).write_at(0, std::as_bytes(std::span{text}));
-  staged.commit();
+void stage_receipt(StagedOutput& staged, const std::string& name, const Receipt& receipt) {
+  File file = staged.create(name);
+  write_receipt(receipt, [&](std::string_view text) { file.write_at(file.size(), std::as_bytes(std::span{text})); });
 }
 
 }  // namespace
@@ -27,20 +28,22 @@ Receipt convert(const Checkpoint& source, const std::filesystem::path& out, cons
   check_options(out, options);
   const Destination destination = parse_destination(out);
   const std::set<std::string> superseded = superseded_files(destination, source, options.force);
-  const ConversionPlan plan = plan_conversion(source, options.target, destination);
-  if (options.dry_run) return plan.receipt;
+  ConversionPlan plan = plan_conversion(source, options.target, destination);
+  if (options.dry_run) return std::move(plan.receipt);
   if (options.verify) check_options(source, *options.verify);
 
   StagedOutput staged{destination.folder, destination.scope, superseded};
-  Receipt receipt = write_plan(plan, staged, options.threads);
+  const std::string entry_name = plan.entry_name;
+  Receipt receipt = write_plan(std::move(plan), staged, options.threads);
   if (options.verify) {
-    const Checkpoint artifact = open_artifact(staged.staged_path(plan.entry_name));
+    const Checkpoint artifact = open_artifact(staged.staged_path(entry_name));
     const Verification verification = verify(source, artifact, *options.verify);
     if (!verification.passed) throw Error{Kind::check_failed, "{}: not written: {}", out, summarize(verification)};
     log_line(summarize(verification));
     receipt.verification = std::make_shared<Json>(verification_json(verification));
   }
-  commit_with_receipt(staged, destination.receipt_name, receipt_json(receipt));
+  stage_receipt(staged, destination.receipt_name, receipt);
+  staged.commit();
   return receipt;
 }
 
@@ -49,7 +52,9 @@ void record_verification(const std::filesystem::path& out, const Verification& v
   Json receipt = read_receipt(destination.folder / destination.receipt_name);
   receipt["verification"] = verification_json(verification);
   StagedOutput staged{destination.folder, StagedOutput::Scope::files, {destination.receipt_name}};
-  commit_with_receipt(staged, destination.receipt_name, receipt);
+  const std::string text = dump_json(receipt, 2) + '\n';
+  staged.create(destination.receipt_name).write_at(0, std::as_bytes(std::span{text}));
+  staged.commit();
 }
 
 }  // namespace slipway

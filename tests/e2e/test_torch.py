@@ -152,15 +152,31 @@ def test_offsets_past_four_gigabytes(save, out):
     path.unlink()
 
 
+def peak_mib(*arguments):
+    # A child inherits its parent's peak, so a small process stands between.
+    script = "import os, sys; _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)"
+    script += "; print(status, usage.ru_maxrss)"
+    status, kib = subprocess.check_output([sys.executable, "-c", script, SLIPWAY, *arguments]).split()[-2:]
+    assert int(status) == 0
+    return int(kib) / 1024
+
+
 def test_a_large_transposed_tensor_takes_little_memory(save, out):
     with torch.serialization.skip_data():
         path = save({"w": torch.empty(8192, 10240).T})
-    # A child inherits its parent's peak, so a small process stands between.
-    script = "import os, sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2].ru_maxrss)"
-    printed = subprocess.check_output([sys.executable, "-c", script, SLIPWAY, "convert", path, out], text=True)
+    assert peak_mib("convert", path, out) < 200
     assert (out / "model.safetensors").stat().st_size > 320 << 20
-    assert int(printed.split()[-1]) < 200 << 10
     (out / "model.safetensors").unlink()
+
+
+def test_very_many_tensors_stay_within_the_memory_budget(save, out):
+    names = [f"model.layers.{number // 256}.mlp.experts.{number % 256}.down_proj.weight" for number in range(80_000)]
+    path = save({name: torch.ones(2, 2) for name in names})
+    assert peak_mib("convert", path, out, "--json") < 220
+    text = (out / "slipway.json").read_text()
+    receipt = json.loads(text)
+    assert [tensor["name"] for tensor in receipt["tensors"]] == names
+    assert text.splitlines() == json.dumps(receipt, indent=2).splitlines()
 
 
 def test_only_identical_views_are_tied(save, out):

@@ -47,7 +47,7 @@ int run(const ConvertFlags& flags) {
 
   const Receipt receipt = convert(open_source(flags.source, flags.source_options), flags.out, options);
   if (flags.json) {
-    print_json(receipt_json(receipt));
+    write_receipt(receipt, print_text);
   } else {
     print_text(describe(receipt, flags));
   }

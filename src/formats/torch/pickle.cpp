@@ -2,7 +2,7 @@
 
 #include <array>
 #include <charconv>
-#include <map>
+#include <deque>
 #include <utility>
 
 #include "base/error.h"
@@ -14,9 +14,9 @@ namespace {
 using Op = PickleOpcode;
 using Type = PickleValue::Type;
 
-// A tensor takes about 30 steps and 2 kB.
+// A tensor takes about 30 steps and 1.3 kB, so about 100,000 are read, and converting them stays within 256 MiB.
 constexpr std::uint64_t max_steps = 50'000'000;
-constexpr std::uint64_t max_memory_bytes = 160'000'000;
+constexpr std::uint64_t max_memory_bytes = 130'000'000;
 constexpr std::size_t max_text_bytes = 4096;
 constexpr std::size_t max_line_bytes = 1 << 20;
 constexpr std::size_t slot_bytes = 2 * sizeof(void*);  // A vector may be half empty.
@@ -73,7 +73,8 @@ class PickleMachine {
 
   bool load_container(Op opcode) {
     switch (opcode) {
-      case Op::empty_tuple: case Op::empty_list: case Op::empty_set: collect(Type::sequence, stack_.size()); break;
+      case Op::empty_tuple: push(empty_tuple_); break;
+      case Op::empty_list: case Op::empty_set: collect(Type::sequence, stack_.size()); break;
       case Op::tuple1: case Op::tuple2: case Op::tuple3: collect(Type::sequence, last(after(Op::tuple1, opcode) + 1)); break;
       case Op::tuple: case Op::list: case Op::frozen_set: collect(Type::sequence, pop_mark()); break;
       case Op::empty_dict: collect(Type::dict, stack_.size()); break;
@@ -126,7 +127,7 @@ class PickleMachine {
       case Op::put_line: remember(memo_index()); break;
       case Op::put1: remember(input_.number(1)); break;
       case Op::put4: remember(input_.number(4)); break;
-      case Op::memoize: remember(memo_.size()); break;
+      case Op::memoize: remember(remembered_); break;
       case Op::get_line: recall(memo_index()); break;
       case Op::get1: recall(input_.number(1)); break;
       case Op::get4: recall(input_.number(4)); break;
@@ -196,13 +197,16 @@ class PickleMachine {
   }
 
   void remember(std::uint64_t index) {
-    if (memo_.insert_or_assign(index, &top()).second) charge(table_entry_bytes);
+    if (index >= memo_.size()) {
+      charge((index + 1 - memo_.size()) * slot_bytes);
+      memo_.resize(index + 1);
+    }
+    if (std::exchange(memo_[index], &top()) == nullptr) ++remembered_;
   }
 
   void recall(std::uint64_t index) {
-    const auto found = memo_.find(index);
-    if (found == memo_.end()) fail("a reference to a value that it never stored");
-    push(*found->second);
+    if (index >= memo_.size() || memo_[index] == nullptr) fail("a reference to a value that it never stored");
+    push(*memo_[index]);
   }
 
   std::string line() {
@@ -289,7 +293,7 @@ class PickleMachine {
     last(stack_.size() - first + 1);
     PickleValue& container = *stack_[first - 1];
     if (container.is(Type::call)) container.type = type;
-    if (!container.is(type)) fail(fmt::format("items for {}", container.description()));
+    if (!container.is(type) || &container == &empty_tuple_) fail(fmt::format("items for {}", container.description()));
     move_items(first, container);
   }
 
@@ -361,10 +365,12 @@ class PickleMachine {
   Pickle pickle_;
   PickleValue& none_ = make(Type::none);
   PickleValue& opaque_ = make(Type::opaque);
+  PickleValue& empty_tuple_ = make(Type::sequence);
   std::array<PickleValue*, 256> small_integers_{};
   std::vector<PickleValue*> stack_;
   std::vector<std::size_t> marks_;
-  std::map<std::uint64_t, PickleValue*> memo_;  ///< Not hashed, since the file picks the keys.
+  std::deque<PickleValue*> memo_;  ///< Python numbers its entries in order, so few if any are null.
+  std::size_t remembered_ = 0;
 };
 
 }  // namespace

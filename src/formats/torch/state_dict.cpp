@@ -46,6 +46,7 @@ class StateDictReader {
     if (is_pickled_tensor(*weights)) {
       throw Error{Kind::bad_input, "holds one tensor with no name; save a dict from names to tensors"};
     }
+    result_.tensors.reserve(std::min(archive_.pickle().persistent_ids.size(), max_names));
     if (weights->is(Type::dict) || is_module(*weights)) add("", *weights);
     // What an empty state dict means is for the caller to say.
     if (result_.tensors.empty() && !(weights->is(Type::dict) && weights->items.empty())) refuse(*weights);
@@ -129,8 +130,8 @@ class StateDictReader {
     const TorchView view = read_view(archive_, value);
     NamedTensor named{name, view_tensor(archive_, view)};
     if (named.tensor.values() > 0) {
-      const auto [first, is_new] = first_names_.try_emplace(view, name);
-      if (!is_new) named.same_as = first->second;
+      const auto [first, is_new] = first_places_.try_emplace(view, result_.tensors.size());
+      if (!is_new) named.same_as = result_.tensors[first->second].name;
     }
     result_.tensors.push_back(std::move(named));
   }
@@ -148,7 +149,7 @@ class StateDictReader {
   std::vector<const PickleValue*> ancestors_;
   std::unordered_set<const PickleValue*> taken_;
   std::unordered_set<std::string> names_;
-  std::map<TorchView, std::string> first_names_;
+  std::map<TorchView, std::size_t> first_places_;
   std::size_t steps_ = 0;
 };
 

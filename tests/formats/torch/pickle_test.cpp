@@ -55,13 +55,14 @@ TEST(Pickle, OldFormsOfCallsAreInertToo) {
 
 TEST(Pickle, RefusesWhatIsMalformed) {
   for (const std::string bytes : {".", "t.", "h\1.", "(N(\x86.", "}Na.", "}(Nu.", "NNb.", "](Na.", "(o.", "\x80\6N.",
-                                  "\xff", "NN\x93.", "Ix\n.", "\x97.", "X\xff\xff\xff\xff.", "N"}) {
+                                  "\xff", "NN\x93.", "Ix\n.", "\x97.", "X\xff\xff\xff\xff.", "N", ")Na.", "Nq\5h\2."}) {
     EXPECT_TRUE(fails_with(Kind::bad_input, "damaged", [&] { unpickle(bytes); })) << bytes;
   }
 }
 
 TEST(Pickle, BoundsItsMemory) {
   EXPECT_TRUE(fails_with(Kind::bad_input, "of Python objects", [] { unpickle(std::string(3'000'000, '}')); }));
+  EXPECT_TRUE(fails_with(Kind::bad_input, "of Python objects", [] { unpickle("Nr\xff\xff\xff\xff."); }));
   const std::string copies =
       "c__builtin__\nset\nq\1(" + std::string(100'000, 'N') + "l\x85q\2" + repeated("h\1h\2R", 1000);
   EXPECT_TRUE(fails_with(Kind::bad_input, "of Python objects", [&] { unpickle(copies); }));

@@ -88,7 +88,9 @@ bool StoredWeights::is_gguf() const {
 
 std::vector<std::string> StoredWeights::files() const {
   if (!is_zero()) return weights_files(*folder, file);
-  return within(folder->address(""), [&] { return zero_files(folder->files()); });
+  std::vector<std::string> entries = folder->files();
+  entries.insert(entries.end(), folder->folders().begin(), folder->folders().end());
+  return within(folder->address(""), [&] { return zero_files(entries); });
 }
 
 bool has_zero_folder(const SourceFolder& folder) {

@@ -8,6 +8,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from support.exact import assert_same_tensors, converted, refusal
+from support.program import slipway_json
 from support.zero import optimizer_file, save_zero
 
 REAL = Path(__file__).parent / "data" / "zero"
@@ -119,6 +120,48 @@ def test_a_file_that_does_not_belong_is_refused_by_name(weights, tmp_path, out, 
     message = refusal(folder, out)
     assert name in message
     assert words in message
+
+
+def test_a_save_with_offloaded_tensors_is_refused(weights, tmp_path, out):
+    folder = save_zero(weights, 2, tmp_path / "checkpoint-1", 3)
+    (folder / "offloaded_tensors" / "rank0").mkdir(parents=True)
+    for source in (folder, folder.parent):
+        assert "NVMe-offloaded" in refusal(source, out)
+    (listed,) = slipway_json("inspect", tmp_path)["checkpoints"]
+    assert "the folder offloaded_tensors" in listed["problems"][0]
+
+
+def offloading(device):
+    return {"ds_config": {"zero_optimization": {"stage": 3, "offload_optimizer": {"device": device}}}}
+
+
+EXPERT_LAYERS = [{"moe_layer_id": 0, "module_path": "model.layers.0.mlp", "num_experts": 4, "ep_size": 2}]
+
+
+@pytest.mark.parametrize(
+    ("states", "words"),
+    [
+        (offloading("nvme"), "NVMe-offloaded"),
+        ({"ds_autoep_layers": EXPERT_LAYERS}, "AutoEP"),
+        ({"autoep_layers": EXPERT_LAYERS}, "AutoEP"),
+        ({"mp_world_size": 2}, "tensor-parallel"),
+        ({"checkpoint_parallel_dimensions": {"pp_degree": 1, "tp_degree": 2}}, "tensor-parallel"),
+        ({"checkpoint_parallel_dimensions": {"pp_degree": 2, "tp_degree": 1}}, "pipeline-parallel"),
+    ],
+)
+def test_a_layout_that_only_the_model_states_show_is_refused(weights, tmp_path, out, states, words):
+    path = save_zero(weights, 2, tmp_path / "run", 3) / f"zero_pp_rank_0_{MODEL_FILE}"
+    edit(path, lambda saved: saved.update(states))
+    message = refusal(path.parent, out)
+    assert path.name in message
+    assert words in message
+
+
+def test_offload_to_the_cpu_and_unused_parallelism_are_read(weights, tmp_path, out):
+    unused = {"ds_autoep_layers": None, "checkpoint_parallel_dimensions": {"pp_degree": 1, "tp_degree": 1}}
+    folder = save_zero(weights, 2, tmp_path / "run", 3)
+    edit(folder / f"zero_pp_rank_0_{MODEL_FILE}", lambda saved: saved.update(offloading("cpu") | unused))
+    assert_same_tensors(converted(folder, out), untied(weights))
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,11 @@ void check_layout(const PickleValue& root) {
   if (degrees["pp_degree"].number > 1) refuse_zero_layout("pipeline-parallel", "its pp_degree");
   if (degrees["tp_degree"].number > 1) refuse_zero_layout("tensor-parallel", "its tp_degree");
   if (root["mp_world_size"].number > 1) refuse_zero_layout("tensor-parallel", "its mp_world_size");
+  // The folder that shows this may not have been copied along. Only stage 3 acts on the setting.
+  const PickleValue& zero = root["ds_config"]["zero_optimization"];
+  if (zero["stage"].number == 3 && zero["offload_optimizer"]["device"].is_text("nvme")) {
+    refuse_zero_layout("NVMe-offloaded", "its offload_optimizer setting");
+  }
   for (const std::string_view key : {"ds_autoep_layers", "autoep_layers"}) {
     if (!root[key].items.empty()) refuse_zero_layout("expert-parallel (AutoEP)", fmt::format("its {}", key));
   }

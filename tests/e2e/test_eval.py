@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 
 from support.checkpoints import edited_copy
+from support.hub import contents
 from support.models import reference_logits
 from support.program import ROOT, slipway, slipway_json
 
@@ -68,6 +69,28 @@ def test_a_run_is_ranked_by_a_paired_comparison(tiny_llama, tmp_path):
 
     [alone] = evaluate(tmp_path, "--step", 5, "--threads", 3)["results"]
     assert (alone["step"], alone["source"], alone["perplexity"]) == (5, third["source"], third["perplexity"])
+
+
+def test_a_run_on_the_hub_is_ranked_as_on_disk_and_costs_only_its_weights(tiny_llama, tmp_path, hub):
+    run = tmp_path / "run"
+    for step, gain in {5: 2, 20: 1, 100: 1.5}.items():
+        (checkpoint(tiny_llama, run, step, gain) / "optimizer.pt").write_bytes(b"moments")
+    (run / "checkpoint-100" / "model.safetensors").unlink()
+    hub.publish("org/run", contents(run))
+
+    def ranking(*arguments):
+        results = slipway_json("eval", *arguments, "--text", TEXT, "--tokens", 64, env=hub.env)["results"]
+        return [(result["step"], result["perplexity"]) for result in results], results[0]["source"]
+
+    def fetched_weights():
+        return [name for name in hub.downloads() if name.endswith((".safetensors", ".pt"))]
+
+    local, _ = ranking(run)
+    assert [(step, perplexity is None) for step, perplexity in local] == [(20, False), (5, False), (100, True)]
+    assert ranking("org/run", "--step", 5) == ([local[1]], "hf://org/run/checkpoint-5")
+    assert fetched_weights() == ["checkpoint-5/model.safetensors"]
+    assert ranking("org/run") == (local, "hf://org/run/checkpoint-20")
+    assert fetched_weights() == ["checkpoint-20/model.safetensors"]
 
 
 def test_equal_checkpoints_and_short_texts_decide_nothing(tiny_llama, tmp_path):

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from support.adapters import train_adapter
 from support.background import started, wait_until
@@ -22,6 +23,7 @@ from support.hub import hub_variables, running_hub
 from support.models import SMOLLM, reference_logits, save_tiny_model
 from support.program import free_port, slipway
 from support.server import Server
+from support.zero import save_zero
 
 STAGES = ["fetch", "convert", "verify", "deploy", "stress check"]
 PROMPT = [5, 600, 7000]
@@ -150,6 +152,27 @@ def test_one_step_of_a_run_ships_as_safetensors(home, model, tmp_path):
     assert (record["submission_id"], record["step"], record["target"]) == ("run-v1", "9", "safetensors")
     assert torch.equal(reference_logits(record["artifact"], PROMPT), reference_logits(model, PROMPT))
     assert "fetch failed" in slipway("ship", run, "--step", 11, "--port", 0, status=2).stderr
+
+
+def test_the_mean_of_two_checkpoints_is_verified_and_served(home, model, tmp_path):
+    def with_gain(gain):
+        return edited_copy(model, tmp_path / f"gain-{gain}", lambda tensors: tensors["model.norm.weight"].mul_(gain))
+
+    other = with_gain(3)
+    with shipping(model, "--average", other, "--to", "gguf:f32", "--json") as process:
+        record = json.loads(process.out())
+        assert served_logprobs(record) == top_logprobs(reference_logits(with_gain(2), PROMPT))
+    assert (record["average"], record["verification"]["passed"]) == ([str(other)], True)
+
+
+def test_master_weights_ship_in_place_of_the_saved_ones(home, model, tmp_path):
+    saved = edited_copy(model, tmp_path / "checkpoint-2", lambda tensors: tensors["model.norm.weight"].neg_())
+    save_zero(load_file(model / "model.safetensors"), 3, saved)
+    with shipping(saved, "--master-weights", "--to", "gguf:f32", "--json") as process:
+        record = json.loads(process.out())
+        assert served_logprobs(record) == top_logprobs(reference_logits(model, PROMPT))
+    assert (record["master_weights"], record["verification"]["passed"]) == (True, True)
+    assert "no ZeRO shards" in slipway("ship", model, "--master-weights", "--port", 0, status=2).stderr
 
 
 def test_a_key_and_an_awkward_name_and_a_server_that_dies(home, tiny_gpt2):

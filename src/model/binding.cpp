@@ -22,6 +22,7 @@ class Binder {
   }
 
   Model bind() && {
+    if (model_.spec.tied_head && model_.spec.head_bias) untie_head();
     if (model_.spec.tied_head) settle_tied_head();
     for (const ExpectedTensor& expected : expected_tensors(model_.spec, naming_)) claim(expected);
     for (const BufferRule& buffer : naming_.buffers) {
@@ -44,6 +45,15 @@ class Binder {
 
   void set_aside(const std::string& name, std::string_view reason) {
     if (const auto found = unclaimed_.extract(name)) model_.uses[found.mapped()].why_unused = reason;
+  }
+
+  /// A head with a bias is a module of its own, even where its matrix is the embedding.
+  void untie_head() {
+    const std::string names[] = {weight_name(Role::token_embedding), weight_name(Role::output_head)};
+    for (const std::size_t side : {0, 1}) {
+      if (unclaimed_.contains(names[side])) unclaimed_.try_emplace(names[1 - side], unclaimed_.at(names[side]));
+    }
+    model_.spec.tied_head = false;
   }
 
   /// A file may hold a tied matrix under either of its names, or under both.
@@ -69,7 +79,7 @@ class Binder {
       return;
     }
     const auto& [name, stored, same_as] = tensors_[found.mapped()];
-    model_.uses[found.mapped()].slot = expected.slots.front();
+    if (auto& slot = model_.uses[found.mapped()].slot; !slot) slot = expected.slots.front();
 
     Shape shape = slot_shape(model_.spec, expected.slots.front());
     for (const Slot& slot : std::span{expected.slots}.subspan(1)) shape[0] += slot_shape(model_.spec, slot)[0];
@@ -89,7 +99,8 @@ class Binder {
     std::size_t first = 0;
     for (const Slot& slot : slots) {
       const std::size_t count = slot_shape(model_.spec, slot)[0];
-      const Tensor part = slots.size() == 1 ? joined : slice(joined, first, count);
+      const Tensor part = from_conventions(naming_.conventions, model_.spec, slot,
+                                           slots.size() == 1 ? joined : slice(joined, first, count));
       first += count;
       if (!slot.bias) {
         model_.parameters.emplace(std::pair{slot.role, slot.layer}, Parameters{part});

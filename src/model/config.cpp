@@ -4,16 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
 #include "base/error.h"
-#include "model/architecture.h"
+#include "model/config_parts.h"
 
 namespace slipway {
 namespace {
-
-// Far above any real model, and low enough that no product of sizes overflows.
-constexpr std::size_t max_size = 1 << 24;
-constexpr std::size_t max_layers = 4096;
 
 constexpr std::pair<std::string_view, Activation> activation_names[] = {
     {"silu", Activation::silu},           {"swish", Activation::silu},
@@ -21,47 +18,23 @@ constexpr std::pair<std::string_view, Activation> activation_names[] = {
     {"gelu_fast", Activation::gelu_tanh},
 };
 
+constexpr std::string_view query_scalar_key = "query_pre_attn_scalar";
+
 std::string_view activation_name(Activation activation) {
   return std::ranges::find(activation_names, activation, [](const auto& row) { return row.second; })->first;
 }
 
-/// Null if the key is absent or null.
-const Json* find(const Json& object, std::string_view key) {
-  const auto found = object.find(key);
-  return found == object.end() || found->is_null() ? nullptr : &*found;
+[[noreturn]] void refuse_value(const Field& field, std::string_view supported) {
+  field.fail(fmt::format("is {:.200}, which is not supported; only {} is", dump_json(field.json()), supported));
 }
 
-Error wrong(std::string_view key, const Json& value, std::string_view wanted) {
-  return Error{Kind::bad_input, "'{}' is {:.200}, but must be {}", key, dump_json(value), wanted};
-}
-
-Error unsupported(std::string_view key, const Json& value, std::string_view supported) {
-  return Error{Kind::bad_input, "'{}' is {:.200}, which is not supported; only {} is", key, dump_json(value),
-               supported};
-}
-
-bool read_flag(const Json& config, std::string_view key, bool fallback) {
-  const Json* value = find(config, key);
-  if (value != nullptr && !value->is_boolean()) throw wrong(key, *value, "true or false");
-  return value == nullptr ? fallback : value->get<bool>();
-}
-
-double read_positive(const Json& config, std::string_view key, double fallback) {
-  const Json* value = find(config, key);
-  if (value == nullptr) return fallback;
-  const double number = value->is_number() ? value->get<double>() : 0;
-  if (std::isnan(number) || number < 1e-37 || number > 1e37)
-    throw wrong(key, *value, "a positive number that fits in f32");
-  return number;
-}
-
-std::size_t read_size(const Json& config, const ConfigKey<std::size_t>& key) {
-  const Json* value = find(config, key.name);
-  if (value == nullptr) return key.fallback;
-  const std::size_t limit = key.field == &ModelSpec::layers ? max_layers : max_size;
-  const std::size_t size = value->is_number_integer() ? value->get<std::size_t>() : 0;
-  if (size < 1 || size > limit) throw wrong(key.name, *value, fmt::format("a whole number from 1 to {}", limit));
-  return size;
+void read_size(const Field& config, const ConfigKey<std::size_t>& key, ModelSpec& spec) {
+  const Field size = config[key.name];
+  if (size) {
+    spec.*key.field = size.integer(1, key.field == &ModelSpec::layers ? std::int64_t{max_layers} : max_config_size);
+  } else if (size.is_given() && (key.field == &ModelSpec::kv_heads || key.field == &ModelSpec::rotary_size)) {
+    spec.*key.field = 0;  // Null asks for the derived size, where a missing key has the family's default.
+  }
 }
 
 void derive_sizes(ModelSpec& spec) {
@@ -77,50 +50,45 @@ void derive_sizes(ModelSpec& spec) {
   }
 }
 
-/// transformers 5 gathers in `rope_parameters` what earlier versions spread over `rope_scaling` and the top level.
-void read_rotation(const Json& config, ModelSpec& spec) {
-  const auto read_from = [&](const Json& settings) {
-    spec.rotary_base = read_positive(settings, "rope_theta", spec.rotary_base);
-    const Json* share = find(settings, "partial_rotary_factor");
-    if (share != nullptr && *share != 1) throw unsupported("partial_rotary_factor", *share, "1");
-  };
-  read_from(config);
-  for (const std::string_view key : {"rope_scaling", "rope_parameters"}) {
-    const Json* settings = find(config, key);
-    if (settings == nullptr) continue;
-    if (!settings->is_object()) throw wrong(key, *settings, "an object");
-    if (settings->empty()) continue;
-    const Json* type = find(*settings, settings->contains("rope_type") ? "rope_type" : "type");
-    if (type != nullptr && *type != "default") throw unsupported(key, *settings, "RoPE without scaling");
-    read_from(*settings);
-    break;
+void read_scales(const Field& config, const Architecture& architecture, ModelSpec& spec) {
+  for (const auto& [name, field] : architecture.softcaps) {
+    if (config[name].is_given()) spec.*field = static_cast<float>(positive_number(config[name], 0));
   }
-  if (spec.head_size % 2 != 0) throw Error{Kind::bad_input, "RoPE needs an even head size, not {}", spec.head_size};
-  spec.rotary_size = spec.head_size;
+  if (architecture.scales_embedding) spec.embedding_scale = static_cast<float>(std::sqrt(spec.width));
+  if (architecture.default_query_scalar == 0) return;
+  const double scalar = positive_number(config[query_scalar_key], architecture.default_query_scalar);
+  if (scalar != static_cast<double>(spec.head_size)) spec.attention_scale = static_cast<float>(1 / std::sqrt(scalar));
 }
 
-void refuse_other_computations(const Json& config, const Architecture& architecture) {
+void write_scales(const ModelSpec& spec, const Architecture& architecture, Json& config) {
+  for (const auto& [name, field] : architecture.softcaps) config[name] = spec.*field == 0 ? Json() : Json(spec.*field);
+  if (architecture.default_query_scalar == 0) return;
+  const double scale = spec.attention_scale;
+  const double scalar = scale == 0 ? static_cast<double>(spec.head_size) : 1 / (scale * scale);
+  // transformers takes only a whole number.
+  const bool whole = scalar < max_config_size && std::abs(scalar - std::round(scalar)) < 1e-6 * scalar;
+  config[query_scalar_key] = whole ? Json(std::lround(scalar)) : Json(scalar);
+}
+
+void refuse_other_computations(const Field& config, const Architecture& architecture) {
   for (const auto& [key, value] : architecture.fixed_options) {
-    if (read_flag(config, key, value) != value) throw unsupported(key, !value, value ? "true" : "false");
+    if (config[key].flag(value) != value) refuse_value(config[key], value ? "true" : "false");
   }
-  if (const Json* quantization = find(config, "quantization_config")) {
-    throw unsupported("quantization_config", *quantization, "the model from before it was quantized");
+  for (const std::string_view key : architecture.refused_keys) {
+    if (config[key] && !config[key].json().empty()) refuse_value(config[key], "null");
   }
-  if (const Json* name = find(config, architecture.activation.name)) {
-    const auto matches = [&](const auto& row) {
-      return *name == row.first && row.second == architecture.activation.fallback;
-    };
-    if (std::ranges::none_of(activation_names, matches)) {
-      throw unsupported(architecture.activation.name, *name, activation_name(architecture.activation.fallback));
-    }
+  if (const Field quantization = config["quantization_config"]) {
+    refuse_value(quantization, "the model from before it was quantized");
   }
-  if (const Json* classes = find(config, "architectures")) {
-    for (const Json& name : *classes) {
-      if (!name.is_string()) throw wrong("architectures", *classes, "a list of class names");
-      const auto& text = name.get_ref<const std::string&>();
-      if (text.contains("Classification") || text.contains("QuestionAnswering") || text.contains("DoubleHeads")) {
-        throw unsupported("architectures", *classes, architecture.model_class);
-      }
+  if (const Field name = config[architecture.activation_key]) {
+    const Activation activation = architecture.defaults.activation;
+    const auto matches = [&](const auto& row) { return name.json() == row.first && row.second == activation; };
+    if (std::ranges::none_of(activation_names, matches)) refuse_value(name, activation_name(activation));
+  }
+  for (const Field& name : config["architectures"].items()) {
+    const std::string& text = name.text();
+    if (text.contains("Classification") || text.contains("QuestionAnswering") || text.contains("DoubleHeads")) {
+      refuse_value(config["architectures"], architecture.model_class);
     }
   }
 }
@@ -128,21 +96,21 @@ void refuse_other_computations(const Json& config, const Architecture& architect
 }  // namespace
 
 ModelSpec read_config(const Json& config) {
-  const Json* model_type = find(config, "model_type");
-  if (model_type == nullptr) throw Error{Kind::bad_input, "'model_type' is missing, so the architecture is unknown"};
-  if (!model_type->is_string()) throw wrong("model_type", *model_type, "a string");
-  const Architecture& architecture = architecture_named(model_type->get_ref<const std::string&>());
-  refuse_other_computations(config, architecture);
+  const Field root{"", std::shared_ptr<const Json>{std::shared_ptr<void>{}, &config}};
+  if (!root["model_type"]) throw Error{Kind::bad_input, "'model_type' is missing, so the architecture is unknown"};
+  const Architecture& architecture = architecture_named(root["model_type"].text());
+  refuse_other_computations(root, architecture);
 
-  ModelSpec spec = architecture.traits;
+  ModelSpec spec = architecture.defaults;
   spec.architecture = architecture.model_type;
-  spec.activation = architecture.activation.fallback;
-  spec.norm_epsilon =
-      static_cast<float>(read_positive(config, architecture.epsilon.name, architecture.epsilon.fallback));
-  for (const auto& key : architecture.sizes) spec.*key.field = read_size(config, key);
-  for (const auto& key : architecture.flags) spec.*key.field = read_flag(config, key.name, key.fallback);
+  spec.norm_epsilon = static_cast<float>(positive_number(root[architecture.epsilon_key], spec.norm_epsilon));
+  for (const auto& key : architecture.sizes) read_size(root, key, spec);
+  for (const auto& key : architecture.size_aliases) read_size(root, key, spec);
+  for (const auto& [name, field] : architecture.flags) spec.*field = root[name].flag(spec.*field);
   derive_sizes(spec);
-  if (spec.positions == Positions::rotary) read_rotation(config, spec);
+  read_scales(root, architecture, spec);
+  read_windows(root, architecture.windows, spec);
+  if (spec.positions == Positions::rotary) read_rotation(root, architecture.rotary, spec);
   return spec;
 }
 
@@ -153,9 +121,11 @@ Json write_config(const ModelSpec& spec) {
   config["model_type"] = architecture.model_type;
   for (const auto& key : architecture.sizes) config[key.name] = spec.*key.field;
   for (const auto& key : architecture.flags) config[key.name] = spec.*key.field;
-  config[architecture.epsilon.name] = spec.norm_epsilon;
-  config[architecture.activation.name] = activation_name(spec.activation);
-  if (spec.positions == Positions::rotary) config["rope_theta"] = spec.rotary_base;
+  config[architecture.epsilon_key] = spec.norm_epsilon;
+  config[architecture.activation_key] = activation_name(spec.activation);
+  write_scales(spec, architecture, config);
+  write_windows(spec, architecture.windows, config);
+  write_rotation(spec, architecture.rotary, config);
   return config;
 }
 

@@ -53,7 +53,9 @@ RoleFacts facts(const ModelSpec& spec, Role role) {
 ExpectedTensor expected_tensor(const Naming& naming, const TensorRule& rule, std::size_t layer, bool bias) {
   ExpectedTensor expected{fmt::format("{}{}.{}", rule.role == Role::output_head ? "" : naming.prefix,
                                       fmt::format(fmt::runtime(rule.module), layer), bias ? "bias" : "weight"),
-                          bias ? Layout::linear : rule.layout};
+                          bias ? Layout::linear : rule.layout,
+                          {},
+                          naming.conventions};
   for (std::size_t i = 0; i < rule.fused_roles; ++i) {
     expected.slots.push_back({static_cast<Role>(std::to_underlying(rule.role) + i), layer, bias});
   }
@@ -81,7 +83,8 @@ Tensor assemble(const Model& model, const ExpectedTensor& expected) {
   std::vector<Tensor> parts;
   for (const Slot& slot : expected.slots) {
     const Parameters& parameters = model.at(slot.role, slot.layer);
-    parts.push_back(slot.bias ? parameters.bias.value() : parameters.weight);
+    const Tensor& part = slot.bias ? parameters.bias.value() : parameters.weight;
+    parts.push_back(to_conventions(expected.conventions, model.spec, slot, part));
   }
   const Tensor joined = parts.size() == 1 ? parts.front() : concatenate(parts);
   return expected.layout == Layout::conv1d && info(joined.dtype()).block_values == 1 ? transpose(joined) : joined;

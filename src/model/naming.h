@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/conventions.h"
 #include "model/model.h"
 
 namespace slipway {
@@ -33,6 +34,7 @@ struct Naming {
   std::string_view prefix;  ///< Comes before every name but the head's. Optional when reading.
   std::span<const TensorRule> rules;
   std::span<const BufferRule> buffers;
+  Conventions conventions;
 };
 
 /// Gives each tensor its role, and throws as bind_model does.
@@ -43,6 +45,7 @@ struct ExpectedTensor {
   std::string name;
   Layout layout;
   std::vector<Slot> slots;
+  Conventions conventions;
 };
 
 /// Every tensor that the spec calls for: those of the model, then layer by layer.

@@ -28,7 +28,8 @@ Tensor counting(const Shape& shape, float first = 0) {
 Checkpoint complete(std::string_view base) {
   Checkpoint checkpoint{.origin = "test", .config = std::make_shared<Json>(config(base))};
   const ModelSpec spec = read_config(*checkpoint.config);
-  for (const auto& [name, layout, slots] : expected_tensors(spec, architecture_named(spec.architecture).naming)) {
+  for (const auto& [name, layout, slots, conventions] :
+       expected_tensors(spec, architecture_named(spec.architecture).naming)) {
     Shape shape = slot_shape(spec, slots.front());
     shape.front() *= slots.size();
     if (layout == Layout::conv1d) std::ranges::reverse(shape);

@@ -32,7 +32,9 @@ std::vector<NamedTensor> stored_tensors(const SharedBytes& file, const GgufHeade
   for (const GgufTensor& stored : header.tensors) {
     const std::optional<DType> dtype = dtype_named(stored.type.name);
     if (!dtype) {
-      throw Error{Kind::bad_input, "tensor {:?} is {}, which is not supported; use a file of f32, f16, bf16 or q8_0",
+      throw Error{Kind::bad_input,
+                  "tensor {:?} is {}, which is not supported; use a file of f32, f16, bf16, q8_0, q4_0, q4_1, q5_0, "
+                  "q5_1 or q2_k to q6_k",
                   stored.name, stored.type.name};
     }
     const Tensor tensor = stored_tensor(file, header.data_start + stored.offset, *dtype, stored.shape);
@@ -47,12 +49,12 @@ Checkpoint read_model(const SharedBytes& file, GgufHeader& header) {
   if (take<std::int64_t>(header.metadata, "split.count").value_or(1) > 1) {
     throw Error{Kind::bad_input, "is one part of a split GGUF; join the parts with `llama-gguf-split --merge`"};
   }
+  const Architecture& architecture = take_architecture(header.metadata);
+  std::vector<NamedTensor> tensors = stored_tensors(file, header);
   // Going through the config holds the metadata to the same checks as config.json.
-  const auto config = std::make_shared<Json>(write_config(take_spec(header.metadata, header.tensors)));
+  const auto config = std::make_shared<Json>(write_config(take_spec(architecture, header.metadata, tensors)));
   const ModelSpec spec = read_config(*config);
-  const Architecture& architecture = architecture_named(spec.architecture);
-  const Model model =
-      without_gguf_rotation(bind_tensors(spec, gguf_naming(architecture), stored_tensors(file, header)));
+  const Model model = bind_gguf_tensors(spec, std::move(tensors));
 
   Checkpoint checkpoint = take_side_files(*file, header.metadata);
   for (const ExpectedTensor& expected : expected_tensors(spec, architecture.naming)) {

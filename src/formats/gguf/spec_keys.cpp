@@ -1,8 +1,12 @@
 #include "formats/gguf/spec_keys.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "model/architecture.h"
+#include "formats/gguf/graph_limits.h"
+#include "formats/gguf/rotary_keys.h"
+#include "model/config.h"
+#include "model/rotation.h"
 
 namespace slipway {
 namespace {
@@ -29,20 +33,29 @@ std::string_view epsilon_key(const ModelSpec& spec) {
   return spec.norm == Norm::rms ? "attention.layer_norm_rms_epsilon" : "attention.layer_norm_epsilon";
 }
 
-/// Keys whose value must be the head size.
-std::vector<std::string_view> head_size_keys(const ModelSpec& spec) {
-  if (spec.positions != Positions::rotary) return {"attention.value_length"};
-  return {"attention.value_length", "rope.dimension_count"};
-}
+constexpr std::pair<const char*, float ModelSpec::*> softcap_keys[] = {
+    {"attn_logit_softcapping", &ModelSpec::attention_softcap},
+    {"final_logit_softcapping", &ModelSpec::logit_softcap},
+};
+
+constexpr const char* window_key = "attention.sliding_window";
+constexpr const char* period_key = "attention.sliding_window_pattern";
+/// Tells apart the families that share a graph in llama.cpp, which ignores it.
+constexpr const char* model_type_key = "slipway.model_type";
 
 /// Keys that other tools write, with the values at which they change nothing.
 GgufMetadata harmless_keys(const ModelSpec& spec) {
   GgufMetadata keys;
   keys["attention.causal"] = true;
+  keys["attention.value_length"] = keys["rope.dimension_count"] = static_cast<std::int64_t>(spec.head_size);
   keys["expert_count"] = keys["expert_used_count"] = std::int64_t{0};
+  keys["rope.freq_base"] = keys["rope.freq_base_swa"] = spec.rotary_base;
   keys["rope.scaling.type"] = "none";
-  keys["rope.scaling.factor"] = keys["rope.scale_linear"] = 1.0;
-  for (const std::string_view key : head_size_keys(spec)) keys.emplace(key, static_cast<std::int64_t>(spec.head_size));
+  keys["rope.scaling.factor"] = keys["rope.scale_linear"] = keys["rope.scaling.attn_factor"] = 1.0;
+  keys["rope.scaling.yarn_ext_factor"] = 1.0;
+  keys["rope.scaling.yarn_attn_factor"] = double{static_cast<float>(spec.rotary_scaling.amplitude)};
+  keys["rope.scaling.yarn_beta_fast"] = yarn_beta_fast;
+  keys["rope.scaling.yarn_beta_slow"] = yarn_beta_slow;
   return keys;
 }
 
@@ -60,16 +73,16 @@ void refuse_other_keys(const GgufMetadata& metadata, const std::string& prefix, 
   }
 }
 
-void read_from_tensors(std::span<const GgufTensor> tensors, ModelSpec& spec) {
-  const auto has = [&](std::string_view name) { return std::ranges::contains(tensors, name, &GgufTensor::name); };
-  spec.tied_head = !has("output.weight");
-  spec.qkv_bias |= has("blk.0.attn_q.bias");
+void read_from_tensors(std::span<const NamedTensor> tensors, const Architecture& architecture, ModelSpec& spec) {
+  const auto has = [&](std::string_view name) { return std::ranges::contains(tensors, name, &NamedTensor::name); };
+  spec.tied_head = !has("output.weight") && architecture.gguf.own_head != GgufConventions::Presence::always;
+  spec.qkv_bias |= has("blk.0.attn_q.bias") || has("blk.0.attn_qkv.bias");
   spec.attention_output_bias |= has("blk.0.attn_output.bias");
   spec.mlp_bias |= has("blk.0.ffn_up.bias");
-  if (has("rope_freqs.weight"))
-    throw Error{Kind::bad_input, "has RoPE scaling (rope_freqs.weight), which is not supported"};
-  const auto embedding = std::ranges::find(tensors, "token_embd.weight", &GgufTensor::name);
-  if (embedding != tensors.end() && !embedding->shape.empty()) spec.vocabulary_size = embedding->shape.front();
+  const auto embedding = std::ranges::find(tensors, "token_embd.weight", &NamedTensor::name);
+  if (embedding != tensors.end() && !embedding->tensor.shape().empty()) {
+    spec.vocabulary_size = embedding->tensor.shape().front();
+  }
 }
 
 template <typename T>
@@ -78,28 +91,69 @@ T required(std::optional<T> value, std::string_view key) {
   return *std::move(value);
 }
 
+void put_windows(GgufMetadata& metadata, const std::string& prefix, const Architecture& architecture,
+                 const ModelSpec& spec) {
+  if (const auto period = sliding_period(spec)) {
+    metadata[prefix + window_key] = static_cast<std::int64_t>(spec.sliding_window);
+    if (period != architecture.windows.period) metadata[prefix + period_key] = static_cast<std::int64_t>(*period);
+  } else if (architecture.gguf.slides && !architecture.rotary.by_layer_type) {
+    // Without the key, this graph would apply its default window.
+    metadata[prefix + window_key] = static_cast<std::int64_t>(spec.context_length);
+  }
+}
+
+/// A window is applied as the model was trained with it, even where llama.cpp reads the key and does not.
+void take_windows(GgufMetadata& metadata, const std::string& prefix, const Architecture& architecture,
+                  ModelSpec& spec) {
+  const WindowRules& rules = architecture.windows;
+  if (rules.layers == WindowRules::Layers::none || rules.layers == WindowRules::Layers::upper) return;
+  const bool slides_by_default = architecture.gguf.slides && !architecture.rotary.by_layer_type;
+  spec.sliding_window =
+      take<std::int64_t>(metadata, prefix + window_key).value_or(slides_by_default ? rules.default_window : 0);
+  // A period of 0 means that every layer slides.
+  const std::size_t period =
+      architecture.gguf.slides ? take<std::int64_t>(metadata, prefix + period_key).value_or(rules.period) : 0;
+  if (spec.sliding_window == 0 || spec.layers > max_layers) return;
+  spec.sliding_layers = periodic_layers(spec.layers, period == 0 ? spec.layers + 1 : period);
+}
+
 }  // namespace
 
 void put_spec(GgufMetadata& metadata, const ModelSpec& spec) {
-  const std::string name{architecture_named(spec.architecture).gguf.name};
+  const Architecture& architecture = architecture_named(spec.architecture);
+  const ModelSpec stored = spec_in_gguf(spec);
+  const std::string name{architecture.gguf.name};
   metadata["general.architecture"] = name;
-  const auto put = [&](std::string_view key, const GgufValue& value) {
-    metadata[fmt::format("{}.{}", name, key)] = value;
-  };
-  for (const SizeKey& key : size_keys) put(key.name, static_cast<std::int64_t>(spec.*key.field));
-  for (const std::string_view key : head_size_keys(spec)) put(key, static_cast<std::int64_t>(spec.head_size));
-  put(epsilon_key(spec), double{spec.norm_epsilon});
-  if (spec.positions == Positions::rotary) put("rope.freq_base", spec.rotary_base);
+  if (&architecture_in_gguf(name) != &architecture) metadata[model_type_key] = spec.architecture;
+
+  const std::string prefix = name + '.';
+  const auto put = [&](std::string_view key, const GgufValue& value) { metadata[prefix + std::string{key}] = value; };
+  for (const SizeKey& key : size_keys) put(key.name, static_cast<std::int64_t>(stored.*key.field));
+  put("attention.value_length", static_cast<std::int64_t>(stored.head_size));
+  put(epsilon_key(stored), double{stored.norm_epsilon});
+  for (const auto& [key, field] : softcap_keys) {
+    if (stored.*field != 0) put(key, double{stored.*field});
+  }
+  put_windows(metadata, prefix, architecture, stored);
+  if (stored.positions == Positions::rotary) put_rotation(metadata, prefix, stored);
 }
 
-ModelSpec take_spec(GgufMetadata& metadata, std::span<const GgufTensor> tensors) {
+const Architecture& take_architecture(GgufMetadata& metadata) {
   const std::string name = required(take<std::string>(metadata, "general.architecture"), "general.architecture");
-  const Architecture& architecture = architecture_in_gguf(name);
-  const std::string prefix = name + '.';
-  ModelSpec spec = architecture.traits;
+  const auto model_type = take<std::string>(metadata, model_type_key);
+  const Architecture& architecture = model_type ? architecture_named(*model_type) : architecture_in_gguf(name);
+  if (architecture.gguf.name != name) {
+    throw Error{Kind::bad_input, "the metadata key {:?} is {:?}, which is not stored as {:?}", model_type_key,
+                architecture.model_type, name};
+  }
+  return architecture;
+}
+
+ModelSpec take_spec(const Architecture& architecture, GgufMetadata& metadata, std::vector<NamedTensor>& tensors) {
+  const std::string prefix = fmt::format("{}.", architecture.gguf.name);
+  ModelSpec spec = architecture.defaults;
   spec.architecture = architecture.model_type;
-  spec.activation = architecture.activation.fallback;
-  read_from_tensors(tensors, spec);
+  read_from_tensors(tensors, architecture, spec);
 
   for (const auto& [suffix, field, fallback] : size_keys) {
     const std::string key = prefix + std::string{suffix};
@@ -111,7 +165,13 @@ ModelSpec take_spec(GgufMetadata& metadata, std::span<const GgufTensor> tensors)
   }
   const std::string epsilon = prefix + std::string{epsilon_key(spec)};
   spec.norm_epsilon = static_cast<float>(required(take<double>(metadata, epsilon), epsilon));
-  spec.rotary_base = take<double>(metadata, prefix + "rope.freq_base").value_or(spec.rotary_base);
+  spec.attention_scale = gguf_attention_scale(spec);
+  for (const auto& [key, field] : softcap_keys) {
+    if (!std::ranges::contains(architecture.softcaps, field, &ConfigKey<float>::field)) continue;
+    spec.*field = static_cast<float>(take<double>(metadata, prefix + key).value_or(spec.*field));
+  }
+  take_windows(metadata, prefix, architecture, spec);
+  if (spec.positions == Positions::rotary) take_rotation(metadata, prefix, tensors, spec);
   refuse_other_keys(metadata, prefix, spec);
   return spec;
 }

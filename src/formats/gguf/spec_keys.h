@@ -1,17 +1,21 @@
 #pragma once
 
-#include <span>
+#include <vector>
 
-#include "formats/gguf/header.h"
-#include "model/spec.h"
+#include "formats/gguf/metadata.h"
+#include "model/architecture.h"
 
 namespace slipway {
 
-/// Sets `general.architecture` and the keys under that name.
+/// Sets `general.architecture` and the keys under that name, to what spec_in_gguf gives. Throws as that does.
 void put_spec(GgufMetadata& metadata, const ModelSpec& spec);
 
-/// The reverse. The tensors tell which biases there are and whether the head is tied. Throws bad_input for a missing
-/// key, and for one under the architecture's name that could change the computation.
-ModelSpec take_spec(GgufMetadata& metadata, std::span<const GgufTensor> tensors);
+/// Throws bad_input if it is not supported.
+const Architecture& take_architecture(GgufMetadata& metadata);
+
+/// The reverse of put_spec. The tensors tell which biases there are and whether the head is tied, and those that hold
+/// settings are taken too. Throws bad_input for a missing key, and for one under the architecture's name that could
+/// change the computation.
+ModelSpec take_spec(const Architecture& architecture, GgufMetadata& metadata, std::vector<NamedTensor>& tensors);
 
 }  // namespace slipway

@@ -52,10 +52,10 @@ void refuse_other_formats_flags(const Target& target, const TargetFlags& flags) 
   const std::string name = target_name(target);
   const bool is_bnb = target.format == bnb_int8 || target.format == bnb_nf4;
   if (flags.dtype && !target.type.empty()) {
-    throw Error{Kind::bad_input, "--dtype is for safetensors; {} names its own type", name};
+    throw Error{Kind::bad_input, "--dtype is for safetensors, bnb and fp8; {} names its own type", name};
   }
   if (flags.max_shard_size && !target.type.empty()) {
-    throw Error{Kind::bad_input, "--max-shard-size is for safetensors; {} is one file", name};
+    throw Error{Kind::bad_input, "--max-shard-size is for safetensors, bnb and fp8; {} is not sharded", name};
   }
   if (flags.modules && !is_bnb && target.format != fp8) {
     throw Error{Kind::bad_input, "--modules is for bnb-int8, bnb-nf4 and fp8, not {}", name};

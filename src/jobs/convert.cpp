@@ -16,10 +16,27 @@ void stage_receipt(StagedOutput& staged, const std::string& name, const Receipt&
   write_receipt(receipt, [&](std::string_view text) { file.write_at(file.size(), std::as_bytes(std::span{text})); });
 }
 
+ConversionPlan plan_chosen_type(const Checkpoint& source, const std::filesystem::path& out,
+                                const ConvertOptions& options) {
+  const TypeChoice choice = choose_type(source, options.target, options.limits, options.threads);
+  if (options.on_choice) options.on_choice(choice);
+  const TypeCandidate* chosen = choice.chosen();
+  if (chosen == nullptr) throw Error{Kind::check_failed, "{}: {}", source.origin, why_nothing_fits(choice)};
+  ConversionPlan plan = plan_conversion(source, chosen->target, parse_destination(out));
+  plan.receipt.choice = std::make_shared<Json>(choice_json(choice));
+  plan.receipt.verification = std::make_shared<Json>(verification_json(*chosen->verification));
+  if (!chosen->verification->passed) {
+    plan.receipt.notes.push_back(fmt::format("The most faithful type within the size still fails verification: {}.",
+                                             chosen->verification->failure));
+  }
+  return plan;
+}
+
 }  // namespace
 
 void check_options(const std::filesystem::path& out, const ConvertOptions& options) {
   check_destination(parse_destination(out), options.target);
+  check_limits(options.target, options.limits);
   if (options.verify && options.dry_run) throw Error{Kind::bad_input, "--dry-run writes nothing for --verify to check"};
   if (options.verify) check_options(*options.verify);
 }
@@ -28,7 +45,8 @@ Receipt convert(const Checkpoint& source, const std::filesystem::path& out, cons
   check_options(out, options);
   const Destination destination = parse_destination(out);
   const std::set<std::string> superseded = superseded_files(destination, source, options.force);
-  ConversionPlan plan = plan_conversion(source, options.target, destination);
+  ConversionPlan plan = needs_choice(options.target) ? plan_chosen_type(source, out, options)
+                                                     : plan_conversion(source, options.target, destination);
   if (options.dry_run) return std::move(plan.receipt);
   if (options.verify) check_options(source, *options.verify);
 

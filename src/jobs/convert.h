@@ -1,10 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 
 #include "convert/receipt.h"
 #include "convert/target.h"
+#include "jobs/choose_type.h"
 #include "jobs/verify.h"
 #include "tensor/checkpoint.h"
 
@@ -16,6 +18,8 @@ struct ConvertOptions {
   bool dry_run = false;                 ///< Make every structural check, and write nothing.
   std::optional<VerifyOptions> verify;  ///< Keep the artifact only if it passes; otherwise throw check_failed.
   std::size_t threads = 1;
+  TypeLimits limits;  ///< For gguf:auto, which measures in a dry run too, and throws check_failed if no type fits.
+  std::function<void(const TypeChoice&)> on_choice;  ///< Gets gguf:auto's table before anything is written or thrown.
 };
 
 /// Throws bad_input for what convert() would refuse whatever the source, so that a caller can ask before a download.

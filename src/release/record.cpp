@@ -10,6 +10,7 @@ Json record_json(const ReleaseRecord& record) {
     stages.push_back({{"name", stage.name}, {"status", stage.status}, {"seconds", stage.seconds}});
   }
   const SourceOptions& source = record.submission.source_options;
+  const TypeCandidate* chosen = record.choice ? record.choice->chosen() : nullptr;
   Json document{{"submission_id", record.artifact ? Json(record.artifact->filename().native()) : Json{}},
                 {"model_name", record.submission.name},
                 {"status", record.status},
@@ -23,7 +24,8 @@ Json record_json(const ReleaseRecord& record) {
                 {"lora", source.lora},
                 {"model_architecture", record.architecture},
                 {"model_num_parameters", record.parameters},
-                {"target", target_name(record.submission.target)},
+                {"target", target_name(chosen == nullptr ? record.submission.target : chosen->target)},
+                {"choice", record.choice ? choice_json(*record.choice) : Json{}},
                 {"artifact", record.artifact ? Json(record.artifact->native()) : Json{}},
                 {"stages", stages},
                 {"verification", record.verification ? verification_json(*record.verification) : Json{}},

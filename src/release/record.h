@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "convert/source.h"
 #include "convert/target.h"
+#include "jobs/choose_type.h"
 #include "jobs/verify.h"
 #include "measure/load_test.h"
 #include "release/stages.h"
@@ -20,7 +21,7 @@ struct Submission {
   SourceOptions source_options;
   std::string name;
   Target target;
-  std::optional<double> max_kl;
+  TypeLimits limits;  ///< `max_kl` is also that of the verify stage.
 };
 
 /// All that is known of a release. Each stage fills in its part.
@@ -33,6 +34,7 @@ struct ReleaseRecord {
 
   std::optional<std::string> architecture;
   std::optional<std::size_t> parameters;
+  std::optional<TypeChoice> choice;  ///< For gguf:auto.
   std::optional<Verification> verification;
   std::optional<std::filesystem::path> artifact;  ///< Once it is proven. The folder's name is the release's id.
   std::optional<std::string> url;

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/error_context.h"
@@ -30,6 +31,15 @@ std::size_t count_parameters(const Model& model) {
   return count;
 }
 
+void require_servable(const Target& target) {
+  if (target.format != Target::Format::onnx) return;
+  throw Error{
+      Kind::bad_input,
+      "Slipway's server does not run {0}; write it with `slipway convert SOURCE OUT --to {0} --verify` and load "
+      "it with ONNX Runtime or onnxruntime-genai, or ship a gguf: type",
+      target_name(target)};
+}
+
 /// A model that cannot be released should not cost a download of its weights.
 void check_remote_side_files(const std::string& source) {
   std::error_code ignored;
@@ -46,7 +56,8 @@ Release::Release(Submission submission, ReplicaOptions replica, const std::files
     : record_{.submission = std::move(submission),
               .timestamp = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
       replica_options_{std::move(replica)} {
-  check_options(verify_options());
+  require_servable(record_.submission.target);
+  check_limits(record_.submission.target, record_.submission.limits);
   workspace_.emplace(home);
 }
 
@@ -69,7 +80,7 @@ void Release::ship() {
 }
 
 VerifyOptions Release::verify_options() const {
-  return {.max_kl = record_.submission.max_kl, .threads = replica_options_.threads};
+  return {.max_kl = record_.submission.limits.max_kl, .threads = replica_options_.threads};
 }
 
 void Release::fetch() {
@@ -86,11 +97,21 @@ void Release::fetch() {
 }
 
 void Release::convert() {
+  const auto keep_choice = [this](const TypeChoice& choice) {
+    record_.choice = choice;
+    for (const auto line : std::views::split(tabulate(choice), '\n')) {
+      if (!line.empty()) log_info("  {}", std::string_view{line});
+    }
+  };
   const Receipt receipt = slipway::convert(*source_, workspace_->artifact(),
-                                           {.target = record_.submission.target, .threads = replica_options_.threads});
+                                           {.target = record_.submission.target,
+                                            .threads = replica_options_.threads,
+                                            .limits = record_.submission.limits,
+                                            .on_choice = keep_choice});
   std::uint64_t bytes = 0;
   for (const FileRecord& file : receipt.files) bytes += file.size;
   log_info("  {}, {}", receipt.target, format_bytes(bytes));
+  for (const std::string& note : receipt.notes) log_info("  {}", note);
 }
 
 void Release::verify() {

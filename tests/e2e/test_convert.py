@@ -165,6 +165,9 @@ def test_a_bad_value_names_its_tensor_and_keeps_the_old_output(dtype, value, tin
     [
         (("--to", "gguf:q9"), "gguf:bf16"),
         ((*Q8, "--max-kl", "1"), "--verify"),
+        (("--to", "gguf:auto"), "--max-kl X, such as 0.05"),
+        (("--to", "gguf:auto", "--max-size", "big"), "--max-size: "),
+        ((*Q8, "--max-size", "4GB"), "--max-size is for --to gguf:auto"),
         (("--verify", "--max-kl", "nan"), "--max-kl"),
         (("--dtype", "q8_0"), "f32, f16 or bf16"),
         (("--max-shard-size", "0"), "above 0"),

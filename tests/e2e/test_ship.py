@@ -21,7 +21,7 @@ from support.background import started, wait_until
 from support.checkpoints import edited_copy
 from support.hub import hub_variables, running_hub
 from support.models import SMOLLM, reference_logits, save_tiny_model
-from support.program import free_port, slipway
+from support.program import free_port, slipway, slipway_json
 from support.server import Server
 from support.zero import save_zero
 
@@ -127,8 +127,8 @@ def served_logprobs(record):
     return list(choice["logprobs"]["top_logprobs"][0].values())
 
 
-def top_logprobs(logits):
-    return pytest.approx(logits[-1].log_softmax(-1).topk(5).values.tolist(), abs=2e-3)
+def top_logprobs(logits, tolerance=2e-3):
+    return pytest.approx(logits[-1].log_softmax(-1).topk(5).values.tolist(), abs=tolerance)
 
 
 def test_an_adapter_is_merged_verified_and_served(home, model, tmp_path):
@@ -175,6 +175,34 @@ def test_master_weights_ship_in_place_of_the_saved_ones(home, model, tmp_path):
     assert "no ZeRO shards" in slipway("ship", model, "--master-weights", "--port", 0, status=2).stderr
 
 
+def test_auto_ships_the_type_that_it_chose(home, model):
+    dry_run = slipway_json("convert", model, home / "unwritten", "--to", "gguf:q8_0", "--dry-run")
+    with shipping(model, "--to", "gguf:auto", "--max-size", dry_run["files"][0]["size"], "--json") as process:
+        record = json.loads(process.out())
+        assert served_logprobs(record) == top_logprobs(reference_logits(model, PROMPT), tolerance=0.1)
+        assert re.search(r"^  q8_0 .* chosen$", process.log(), re.MULTILINE)
+    receipt = json.loads(Path(record["artifact"], "slipway.json").read_text())
+    assert (record["target"], record["choice"]) == ("gguf:q8_0", receipt["choice"])
+
+    failed = slipway_json("ship", model, "--port", 0, "--to", "gguf:auto", "--max-size", "1kB", status=1)
+    assert (failed["target"], failed["stages"][1]["status"]) == ("gguf:auto", "failed")
+    assert {row["verdict"] for row in failed["choice"]["candidates"]} == {"too large"}
+    assert [path.name for path in home.glob("*/*")] == ["small-v1"]
+
+
+@pytest.mark.parametrize("target", ["gguf:q4_k_m"])
+def test_a_quantized_target_is_served_with_its_own_weights(home, model, tmp_path, target):
+    with shipping(model, "--to", target, "--json") as process:
+        record = json.loads(process.out())
+        served = served_logprobs(record)
+    assert (record["target"], record["verification"]["method"]) == (target, "logits")
+    slipway("convert", record["artifact"], tmp_path / "decoded")
+    decoded = reference_logits(tmp_path / "decoded", PROMPT)
+    # The engine rounds the inputs of GGUF's quantized matrices too.
+    assert served == top_logprobs(decoded, tolerance=0.05 if target.startswith("gguf") else 2e-3)
+    assert served != top_logprobs(reference_logits(model, PROMPT))
+
+
 def test_a_key_and_an_awkward_name_and_a_server_that_dies(home, tiny_gpt2):
     name = """-it's "$(ours)" at é"""
     with shipping(tiny_gpt2, f"--name={name}", "--api-key", "s3cret") as process:
@@ -193,6 +221,9 @@ def test_flags_and_the_port_are_checked_before_any_stage(home, model):
         cases = [
             (["--port", taken.getsockname()[1]], 3, "the port is in use"),
             (["--to", "gguf:q3"], 2, "gguf:q8_0"),
+            (["--to", "onnx:int4"], 2, "ONNX Runtime or onnxruntime-genai"),
+            (["--to", "gguf:auto"], 2, "--max-size SIZE"),
+            (["--max-size", "1GB"], 2, "gguf:auto"),
             (["--host", "0.0.0.0"], 2, "needs a key"),
             (["--api-key", "a b"], 2, "API key"),
             (["--max-kl", "-1"], 2, "--max-kl"),

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/limit_flags.h"
 #include "cli/source_flags.h"
 
 namespace slipway {
@@ -19,7 +20,7 @@ struct ConvertFlags {
   TargetFlags target_flags;
   ConvertOptions options;
   bool verify = false;
-  std::optional<double> max_kl;
+  LimitFlags limits;
   bool json = false;
 };
 
@@ -38,11 +39,23 @@ std::string describe(const Receipt& receipt, const ConvertFlags& flags) {
   return text;
 }
 
+void show_choice(const TypeChoice& choice, bool json) {
+  if (!json) {
+    print_text(tabulate(choice));
+  } else if (choice.chosen() == nullptr) {  // No receipt will hold the table.
+    print_json({{"target", nullptr}, {"choice", choice_json(choice)}});
+  }
+}
+
 int run(const ConvertFlags& flags) {
-  if (flags.max_kl && !flags.verify) throw Error{Kind::bad_input, "--max-kl is the limit for --verify; give both"};
   ConvertOptions options = flags.options;
   options.target = parse_target(flags.target, flags.target_flags);
-  if (flags.verify) options.verify = VerifyOptions{.max_kl = flags.max_kl, .threads = options.threads};
+  options.limits = parse_limits(flags.limits);
+  if (options.limits.max_kl && !flags.verify && !needs_choice(options.target)) {
+    throw Error{Kind::bad_input, "--max-kl is the limit for --verify or --to gguf:auto; give one of those too"};
+  }
+  if (flags.verify) options.verify = VerifyOptions{.max_kl = options.limits.max_kl, .threads = options.threads};
+  options.on_choice = [&](const TypeChoice& choice) { show_choice(choice, flags.json); };
   check_options(flags.out, options);
 
   const Receipt receipt = convert(open_source(flags.source, flags.source_options), flags.out, options);
@@ -65,16 +78,17 @@ void define_convert(Command& command) {
   command.add("--to TARGET", &flags.target,
               "safetensors, bnb-int8, bnb-nf4, fp8, gguf:f32|f16|bf16|q8_0|q6_k|q5_k_m|q4_k_m|q4_0|auto, or "
               "onnx:f32|f16|int8|int4");
-  command.add("--dtype TYPE", &flags.target_flags.dtype, "For safetensors: cast floating tensors to f32, f16 or bf16");
+  command.add("--dtype TYPE", &flags.target_flags.dtype,
+              "For safetensors, bnb and fp8: store unquantized tensors as f32, f16 or bf16");
   command.add("--max-shard-size SIZE", &flags.target_flags.max_shard_size,
-              "For safetensors: a shard's limit (default: 5GB)");
+              "For safetensors, bnb and fp8: a shard's limit (default: 5GB)");
   command.add("--modules REGEX", &flags.target_flags.modules, "For bnb and fp8: the linear modules to quantize");
   command.add("--smash-config", &flags.target_flags.smash_config, "For bnb: also write Pruna's smash_config.json");
   command.add("--provider NAME", &flags.target_flags.provider, "For ONNX: cpu (default) or cuda");
   command.add("--allow-nonfinite", &flags.target_flags.allow_nonfinite, "Write weights that are NaN or infinite");
   add_source_flags(command, flags.source_options);
   command.add("--verify", &flags.verify, "Keep the result only if it passes `slipway verify`");
-  command.add("--max-kl X", &flags.max_kl, "The limit on mean KL divergence; by default, the one for the target");
+  add_limit_flags(command, flags.limits);
   command.add("--dry-run", &flags.options.dry_run, "Check and describe the conversion, and write nothing");
   command.add("--force", &flags.options.force, "Replace the model at OUT; other files there stay");
   command.add_threads(flags.options.threads);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "cli/limit_flags.h"
 #include "cli/server_flags.h"
 #include "cli/source_flags.h"
 #include "release/release.h"
@@ -15,6 +16,7 @@ namespace {
 struct ShipFlags {
   Submission submission;
   std::string target = "gguf:q8_0";
+  LimitFlags limits;
   ServerFlags server;
   bool json = false;
 };
@@ -33,6 +35,7 @@ void announce(const Release& release, const ShipFlags& flags) {
 int run(ShipFlags& flags) {
   Submission& submission = flags.submission;
   submission.target = parse_target(flags.target);
+  submission.limits = parse_limits(flags.limits);
   const ServeOptions server = serve_options(submission.source, flags.server);
   submission.name = server.name;
   // A port in use should not cost the slow stages.
@@ -62,8 +65,9 @@ void define_ship(Command& command) {
   command.add("SOURCE", &flags.submission.source,
               "A model's, adapter's or training run's folder, a weights file or a Hub name");
   add_source_flags(command, flags.submission.source_options);
-  command.add("--to TARGET", &flags.target, "What to convert it to");
-  command.add("--max-kl X", &flags.submission.max_kl, "The limit on mean KL divergence (default: the target's)");
+  command.add("--to TARGET", &flags.target,
+              "safetensors, bnb-int8, bnb-nf4, fp8 or a gguf: type, as in `slipway convert`");
+  add_limit_flags(command, flags.limits);
   add_server_flags(command, flags.server);
   command.add_json(flags.json);
   command.action = [&flags] { return run(flags); };

@@ -27,4 +27,7 @@ void encode_q4_k(std::span<const float> in, std::span<std::byte> out);
 void encode_q5_k(std::span<const float> in, std::span<std::byte> out);
 void encode_q6_k(std::span<const float> in, std::span<std::byte> out);
 
+/// One block, in which the squared error of each value counts `importance` times, from 1 to 10^4.
+void encode_weighted_q6_k(std::span<const float> in, std::span<const float> importance, std::span<std::byte> out);
+
 }  // namespace slipway::kernels

@@ -2,6 +2,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/block_codecs.h"
 #include "kernels/block_layouts.h"
@@ -19,10 +20,13 @@ namespace {
 // Each list was grown by adding the trial that lowered the error most, on normal values and on real weights.
 constexpr std::array q4_0_trials{0.0F, 0.75F, -0.5F, 0.375F};
 constexpr std::array q5_0_trials{0.0F, -1.0F, 0.5F};
-constexpr std::array q6_k_trials{0.0F, -1.0F, -2.0F, -3.0F};
+constexpr std::array q6_k_trials{0.0F, -1.0F, -2.0F, -3.0F, 0.5F};
 constexpr auto four_bit_trials =
-    std::to_array<Overhang>({{0.2F, 0.2F}, {0.4F, -0.2F}, {-0.2F, 0.4F}, {0.2F, -0.6F}, {0, 0}, {-0.4F, -0.2F}});
-constexpr auto five_bit_trials = std::to_array<Overhang>({{0, 0}, {-0.2F, 0.4F}, {0.2F, -0.6F}, {0.4F, 0}, {-0.6F, 0}});
+    std::to_array<Overhang>({{0, 0}, {0.4F, -0.2F}, {-0.2F, 0.4F}, {0, -0.8F}, {-0.8F, 0}, {0.4F, 0.2F}, {0, 0.4F}});
+constexpr auto five_bit_trials =
+    std::to_array<Overhang>({{0, 0}, {0, -0.8F}, {-0.2F, 0.4F}, {0.2F, -0.2F}, {-0.8F, 0}});
+/// Close enough together that one of them puts a level near any one value.
+constexpr std::array weighted_trials{0.0F, 0.5F, -0.5F, -1.0F, -1.5F, -2.0F, -2.5F, -3.0F, -3.5F, -4.0F};
 
 /// Sub-blocks are encoded this many at a time: whole vectors on every target, and whole blocks of every type.
 constexpr std::size_t batch_size = 16;
@@ -166,11 +170,12 @@ HWY_INLINE void encode_with_depths(const float* values, Block* blocks, const aut
     SubBlocks<32>& part = batch.parts[v];
     part.lowest = hn::Min(part.lowest, hn::Zero(df));
     ranges[v] = hn::Sub(part.highest, part.lowest);
-    depths[v] = hn::Neg(part.lowest);
+    // A grid may start up to half a step below the values.
+    depths[v] = hn::Sub(hn::Mul(ranges[v], hn::Set(df, 0.5F / top)), part.lowest);
   }
   // The widest sub-block keeps a multiple to spare, since its best grid may be a little wider than its values.
   const Units<8, 0, 63> scale_units{ranges, 1.0F / (top * 62)};
-  const Units<8, -63, 0> offset_units{depths, 1.0F / 62};
+  const Units<8, -63, 0> offset_units{depths, 1.0F / 63};
   for (std::size_t v = 0; v < batch_vectors; ++v) {
     batch.grids[v] =
         search_with_offset<top>(batch.parts[v], trials, scale_units.of_vector(v), offset_units.of_vector(v));
@@ -209,19 +214,34 @@ void encode_batch(const float* values, BlockQ51* blocks) {
   }
 }
 
-void encode_batch(const float* values, BlockQ6K* block) {
+/// `search(sub-blocks, stored, v)` gives the grids of vector v.
+HWY_INLINE void encode_six_bits(const float* values, BlockQ6K* block, const auto& search) {
   Batch<16> batch{values};
   Floats magnitudes[batch_vectors];
   for (std::size_t v = 0; v < batch_vectors; ++v) magnitudes[v] = hn::Abs(batch.parts[v].extreme());
   const Units<16, -128, 127> units{magnitudes, 1.0F / (32 * 120)};
   for (std::size_t v = 0; v < batch_vectors; ++v) {
-    batch.grids[v] = search_centred<32>(batch.parts[v], q6_k_trials, units.of_vector(v));
+    batch.grids[v] = search(batch.parts[v], units.of_vector(v), v);
   }
   batch.round_to_grids(-32, 31);
   block->scale_unit = units.of_block(0);
   std::ranges::copy(units.multiples(batch.grids, &Grid::scale), block->scales);
   pack<4, 64>(batch.codes, block->low);
   pack<2, 32, 4>(batch.codes, block->high);
+}
+
+void encode_batch(const float* values, BlockQ6K* block) {
+  encode_six_bits(values, block, [](const auto& part, const auto& stored, std::size_t) SLIPWAY_INLINE {
+    return search_centred<32>(part, q6_k_trials, stored);
+  });
+}
+
+void encode_weighted_q6_k(const float* values, const float* importance, BlockQ6K* block) {
+  encode_six_bits(values, block, [&](const auto& part, const auto& stored, std::size_t v) SLIPWAY_INLINE {
+    SubBlocks<16> weights;
+    weights.load(importance + v * lanes * 16);
+    return search_centred<32>(part, weighted_trials, stored, weights);
+  });
 }
 
 template <typename Block>
@@ -260,6 +280,12 @@ void encode_q5_1(std::span<const float> in, std::span<std::byte> out) { encode<B
 void encode_q4_k(std::span<const float> in, std::span<std::byte> out) { encode<BlockQ4K>(in, out); }
 void encode_q5_k(std::span<const float> in, std::span<std::byte> out) { encode<BlockQ5K>(in, out); }
 void encode_q6_k(std::span<const float> in, std::span<std::byte> out) { encode<BlockQ6K>(in, out); }
+
+HWY_EXPORT(encode_weighted_q6_k);
+
+void encode_weighted_q6_k(std::span<const float> in, std::span<const float> importance, std::span<std::byte> out) {
+  HWY_DYNAMIC_DISPATCH(encode_weighted_q6_k)(in.data(), importance.data(), reinterpret_cast<BlockQ6K*>(out.data()));
+}
 
 }  // namespace slipway::kernels
 #endif

@@ -8,6 +8,8 @@
 #endif
 
 #include <array>
+#include <cstddef>
+#include <type_traits>
 
 #include "kernels/simd-inl.h"
 
@@ -110,9 +112,10 @@ struct BestGrid {
 
 /// For codes from -Half to Half - 1, and no offset. Each trial puts the extreme value at -(Half + overhang) and rounds
 /// the rest. The scale that fits those codes best is then rounded as it will be stored, and judged as such.
-template <int Half, std::size_t Size, std::size_t Trials, typename Stored>
+/// `importance` is a SubBlocks of weights for the squared errors, or nullptr.
+template <int Half, std::size_t Size, std::size_t Trials, typename Stored, typename Importance = std::nullptr_t>
 HWY_INLINE Grid search_centred(const SubBlocks<Size>& blocks, const std::array<float, Trials>& overhangs,
-                               const Stored& stored) {
+                               const Stored& stored, const Importance& importance = nullptr) {
   const Floats inverse = inverse_or_zero(blocks.extreme());
   Floats squares[Trials];
   Floats products[Trials];
@@ -120,10 +123,12 @@ HWY_INLINE Grid search_centred(const SubBlocks<Size>& blocks, const std::array<f
     const Floats steps = hn::Mul(inverse, hn::Set(df, -(Half + overhangs[t])));
     Floats square_sum = hn::Zero(df);
     Floats product_sum = hn::Zero(df);
-    SLIPWAY_UNROLL for (const Floats& value : blocks.values) {
-      const Floats code = hn::Round(clamp_to(hn::Mul(value, steps), -Half, Half - 1));
-      square_sum = hn::Add(square_sum, hn::Mul(code, code));
-      product_sum = hn::Add(product_sum, hn::Mul(code, value));
+    SLIPWAY_UNROLL for (std::size_t i = 0; i < Size; ++i) {
+      const Floats code = hn::Round(clamp_to(hn::Mul(blocks.values[i], steps), -Half, Half - 1));
+      Floats weighted = code;
+      if constexpr (!std::is_null_pointer_v<Importance>) weighted = hn::Mul(code, importance.values[i]);
+      square_sum = hn::Add(square_sum, hn::Mul(weighted, code));
+      product_sum = hn::Add(product_sum, hn::Mul(weighted, blocks.values[i]));
     }
     squares[t] = square_sum;
     products[t] = product_sum;

@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "kernels/block_codecs.h"
 #include "kernels/codecs.h"
 #include "tensor/error_meter.h"
 
@@ -36,21 +37,6 @@ void settle_overflows(std::span<float> values, const DTypeInfo& type, Overflow o
   }
 }
 
-/// Works in strips that stay in the cache from encoding to comparing.
-void encode_and_meter(std::span<const float> values, const DTypeInfo& type, std::span<std::byte> out,
-                      ErrorMeter& meter) {
-  constexpr std::size_t strip_values = 16384;
-  alignas(64) float buffer[strip_values];
-  for (std::size_t first = 0; first < values.size(); first += strip_values) {
-    const auto strip = values.subspan(first, std::min(strip_values, values.size() - first));
-    const auto stored = out.subspan(stored_bytes(type.dtype, first), stored_bytes(type.dtype, strip.size()));
-    const std::span restored{buffer, strip.size()};
-    type.encode(strip, stored);
-    type.decode(stored, restored);
-    meter.add(strip, restored);
-  }
-}
-
 /// Reads columns that need not be whole blocks of `source`.
 void read_unaligned(const Tensor& source, const Rect& rect, std::span<float> out) {
   const std::size_t block = info(source.dtype()).block_values;
@@ -65,6 +51,38 @@ void read_unaligned(const Tensor& source, const Rect& rect, std::span<float> out
   for (std::size_t row = 0; row < rect.rows; ++row) {
     std::copy_n(&values[row * wide.columns + skipped], rect.columns, &out[row * rect.columns]);
   }
+}
+
+/// Calls `encode(rect, first, values, bytes)` for strips of a rectangle's values, each from its value `first` on. A
+/// strip stays in the cache from encoding to metering.
+template <typename Encode>
+Tensor encoded(Tensor source, const DTypeInfo& type, Overflow overflow, std::shared_ptr<ErrorMeter> meter,
+               Encode encode) {
+  if (type.encode == nullptr || info(source.dtype()).decode == nullptr) {
+    throw Error{Kind::bad_input, "cannot convert {} values to {}", source.dtype(), type.dtype};
+  }
+  Shape shape = source.shape();
+  auto reader = [source = std::move(source), &type, overflow, meter = std::move(meter), encode = std::move(encode)](
+                    const Rect& rect, std::span<std::byte> out) {
+    const auto buffer = std::make_unique_for_overwrite<float[]>(rect.values());
+    const std::span values{buffer.get(), rect.values()};
+    read_unaligned(source, rect, values);
+    if (const float largest = kernels::max_magnitude(values); std::isnan(largest) || largest >= type.overflow) {
+      if (source.dtype() == DType::f64 && overflow == Overflow::refuse) check_f64_range(source, rect, type);
+      settle_overflows(values, type, overflow);
+    }
+    constexpr std::size_t strip_values = 8192;
+    alignas(64) float restored[strip_values];
+    for (std::size_t first = 0; first < values.size(); first += strip_values) {
+      const auto strip = values.subspan(first, std::min(strip_values, values.size() - first));
+      const auto stored = out.subspan(stored_bytes(type.dtype, first), stored_bytes(type.dtype, strip.size()));
+      encode(rect, first, strip, stored);
+      if (!meter) continue;
+      type.decode(stored, {restored, strip.size()});
+      meter->add(strip, {restored, strip.size()});
+    }
+  };
+  return {type.dtype, std::move(shape), std::move(reader)};
 }
 
 template <std::size_t Size>
@@ -106,27 +124,22 @@ Shape with_first_dimension(Shape shape, std::size_t size) {
 
 Tensor cast(Tensor source, DType dtype, Overflow overflow, std::shared_ptr<ErrorMeter> meter) {
   if (source.dtype() == dtype) return source;
-  const DTypeInfo& type = info(dtype);
-  if (type.encode == nullptr || info(source.dtype()).decode == nullptr) {
-    throw Error{Kind::bad_input, "cannot convert {} values to {}", source.dtype(), dtype};
-  }
-  Shape shape = source.shape();
-  auto reader = [source = std::move(source), &type, overflow, meter = std::move(meter)](const Rect& rect,
-                                                                                        std::span<std::byte> out) {
-    const auto buffer = std::make_unique_for_overwrite<float[]>(rect.values());
-    const std::span values{buffer.get(), rect.values()};
-    read_unaligned(source, rect, values);
-    if (const float largest = kernels::max_magnitude(values); std::isnan(largest) || largest >= type.overflow) {
-      if (source.dtype() == DType::f64 && overflow == Overflow::refuse) check_f64_range(source, rect, type);
-      settle_overflows(values, type, overflow);
-    }
-    if (meter) {
-      encode_and_meter(values, type, out, *meter);
-    } else {
-      type.encode(values, out);
+  return encoded(std::move(source), info(dtype), overflow, std::move(meter),
+                 [encode = info(dtype).encode](const Rect&, std::size_t, auto in, auto out) { encode(in, out); });
+}
+
+Tensor weighted_q6_k(Tensor source, std::vector<float> importance, std::shared_ptr<ErrorMeter> meter) {
+  if (importance.size() != source.columns()) throw std::logic_error{"every column needs an importance"};
+  const DTypeInfo& type = info(DType::q6_k);
+  auto encode = [&type, importance = std::move(importance)](const Rect& rect, std::size_t first, auto in, auto out) {
+    for (std::size_t i = 0; i < in.size(); i += type.block_values) {
+      const std::size_t column = rect.column + (first + i) % rect.columns;
+      kernels::encode_weighted_q6_k(in.subspan(i, type.block_values),
+                                    std::span{importance}.subspan(column, type.block_values),
+                                    out.subspan(stored_bytes(type.dtype, i), type.block_bytes));
     }
   };
-  return {dtype, std::move(shape), std::move(reader)};
+  return encoded(std::move(source), type, Overflow::refuse, std::move(meter), std::move(encode));
 }
 
 Tensor rounded(Tensor computed, DType dtype) {

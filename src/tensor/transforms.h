@@ -18,6 +18,9 @@ enum class Overflow { refuse, to_infinity };
 /// refused, and at NaN or infinity if `dtype` is quantized. Whatever is read is added to `meter`.
 Tensor cast(Tensor source, DType dtype, Overflow overflow = Overflow::refuse, std::shared_ptr<ErrorMeter> meter = {});
 
+/// A cast to q6_k in which the squared error in each column counts `importance` times.
+Tensor weighted_q6_k(Tensor source, std::vector<float> importance, std::shared_ptr<ErrorMeter> meter = {});
+
 /// A cast that remembers `computed`, for Tensor::unrounded.
 Tensor rounded(Tensor computed, DType dtype);
 

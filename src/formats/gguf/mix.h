@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "formats/gguf/conventions.h"
 
@@ -15,6 +16,7 @@ struct TypeChoice {
   DType dtype;
   DType intended;  ///< Differs if the rows are not whole blocks of it.
   std::string reason;
+  std::vector<float> importance;  ///< Of each column, for a q6_k head whose input has outliers. Otherwise empty.
 };
 
 /// Reads no values but the final norm's.

@@ -36,23 +36,25 @@ bool was_quantized(const Model& model, const std::vector<Slot>& slots) {
   });
 }
 
-GgufPlacement place(const Model& model, const GgufModelTensor& expected, DType main) {
-  auto [dtype, intended, reason] = choose_gguf_type(model, expected, main);
-  GgufPlacement placement{expected.name, dtype, std::move(reason), intended, expected.tensor.values()};
-  if (info(dtype).block_values == 1) return placement;
-  if (expected.tensor.dtype() == dtype) {
+GgufPlacement place(const Model& model, const GgufModelTensor& expected, const TypeChoice& choice) {
+  GgufPlacement placement{expected.name, choice.dtype, choice.reason, choice.intended, expected.tensor.values()};
+  if (info(choice.dtype).block_values == 1) return placement;
+  if (expected.tensor.dtype() == choice.dtype) {
     placement.reason += "; the source's blocks are kept as they are";
     return placement;
   }
+  if (!choice.importance.empty()) placement.reason += ", with scales that favour the final norm's outliers";
   placement.error = std::make_shared<ErrorMeter>();
   placement.requantized = was_quantized(model, expected.slots);
   return placement;
 }
 
-Tensor stored_as(const Tensor& source, const GgufPlacement& placement, bool allow_nonfinite) {
-  const Tensor result = cast(source, placement.dtype, Overflow::refuse, placement.error);
-  const bool checked_by_cast = placement.error != nullptr;
-  return allow_nonfinite || checked_by_cast ? result : require_finite(result);
+Tensor stored_as(const Tensor& source, const TypeChoice& choice, const std::shared_ptr<ErrorMeter>& meter,
+                 bool allow_nonfinite) {
+  // Quantizing refuses NaN and infinity by itself.
+  if (meter && !choice.importance.empty()) return weighted_q6_k(source, choice.importance, meter);
+  const Tensor result = cast(source, choice.dtype, Overflow::refuse, meter);
+  return allow_nonfinite || meter ? result : require_finite(result);
 }
 
 }  // namespace
@@ -67,9 +69,10 @@ GgufPlan plan_gguf(const Checkpoint& checkpoint, const Model& model, const GgufO
   GgufPlan plan;
   for (const GgufModelTensor& expected : gguf_tensors(model)) {
     for (const Slot& slot : expected.slots) plan.placement_of.emplace(slot, plan.placements.size());
-    const GgufPlacement& placement = plan.placements.emplace_back(place(model, expected, options.dtype));
+    const TypeChoice choice = choose_gguf_type(model, expected, options.dtype);
+    const GgufPlacement& placement = plan.placements.emplace_back(place(model, expected, choice));
 
-    const Tensor stored = stored_as(expected.tensor, placement, options.allow_nonfinite);
+    const Tensor stored = stored_as(expected.tensor, choice, placement.error, options.allow_nonfinite);
     const std::string label =
         fmt::format("{}: tensor {:?}", checkpoint.origin,
                     expected.slots.empty() ? expected.name : source_names[expected.slots.front()]);

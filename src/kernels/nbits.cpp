@@ -25,31 +25,39 @@ HWY_INLINE Floats nearest_level(Floats values, float lowest, float highest) {
   return hn::Sub(hn::Add(hn::Clamp(values, hn::Set(df, lowest), hn::Set(df, highest)), shift), shift);
 }
 
-/// Each lane has a block of its own, whose values are `stride` apart.
+/// Tries several roundings, fits a scale to each by least squares, and keeps the best. Errors in a block's large values
+/// count for more: those tend to meet large inputs, and a fit that clips them does worse than no search at all. Each
+/// lane has a block of its own, whose values are `stride` apart.
 HWY_INLINE Floats search_4_bit_scales(const float* values, std::size_t stride) {
+  constexpr float least_weight = 0.1F;
+  // The levels to which the extreme value is stretched before rounding.
+  constexpr float reaches[] = {7, 7.25F, 7.5F, 7.75F, 8, 8.25F, 8.5F, 8.75F, 9, 9.25F};
+
   Floats extreme = hn::Zero(df);
   for (std::size_t i = 0; i < nbits_block_values; ++i) {
     const Floats value = hn::Load(df, values + i * stride);
     extreme = hn::IfThenElse(hn::Gt(hn::Abs(value), hn::Abs(extreme)), value, extreme);
   }
   const auto vanishes = hn::Lt(hn::Abs(extreme), hn::Set(df, smallest_divisor));
-  // The extreme value becomes -1, since the levels reach further on that side.
+  // The extreme value becomes -1, since the levels go further on that side.
   const Floats inverse = hn::IfThenZeroElse(vanishes, hn::Div(hn::Set(df, -1), extreme));
   Floats units[nbits_block_values];
+  Floats weights[nbits_block_values];
   for (std::size_t i = 0; i < nbits_block_values; ++i) {
     units[i] = hn::Mul(hn::Load(df, values + i * stride), inverse);
+    weights[i] = hn::Add(hn::Mul(units[i], units[i]), hn::Set(df, least_weight));
   }
 
   Floats best_fit = hn::Zero(df);
   Floats best_scale = hn::Zero(df);
-  for (int trial = 0; trial < 10; ++trial) {
-    const Floats reach = hn::Set(df, 7 + 0.25F * static_cast<float>(trial));
+  for (const float reach : reaches) {
     Floats products = hn::Zero(df);
     Floats squares = hn::Zero(df);
-    for (std::size_t i = 0; i < nbits_block_values; ++i) {
-      const Floats level = nearest_level(hn::Mul(units[i], reach), -8, 7);
-      products = hn::Add(products, hn::Mul(level, units[i]));
-      squares = hn::Add(squares, hn::Mul(level, level));
+    SLIPWAY_UNROLL for (std::size_t i = 0; i < nbits_block_values; ++i) {
+      const Floats level = nearest_level(hn::Mul(units[i], hn::Set(df, reach)), -8, 7);
+      const Floats weighted = hn::Mul(level, weights[i]);
+      products = hn::Add(products, hn::Mul(weighted, units[i]));
+      squares = hn::Add(squares, hn::Mul(weighted, level));
     }
     const Floats scale = hn::Div(products, squares);
     const Floats fit = hn::Mul(scale, products);

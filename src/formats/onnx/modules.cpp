@@ -59,7 +59,7 @@ std::string OnnxModules::norm(const OnnxScope& scope, Role role, DType dtype, co
 std::string OnnxModules::token_embedding(const std::string& tokens) {
   const OnnxScope scope{"/model/embed_tokens"};
   const OnnxWeights::Group group = scope.weight("weight", {Role::token_embedding});
-  if (model_.spec.tied_head) {
+  if (weights_.shares_head()) {
     embedding_ = head_table(group);
   } else if (options_.bits == 0) {
     embedding_ = float_table(group);
@@ -79,8 +79,7 @@ std::string OnnxModules::position_embedding(const std::string& positions) {
 
 std::string OnnxModules::head(const std::string& input) {
   const OnnxScope scope{"/lm_head"};
-  const bool tied = model_.spec.tied_head;
-  const Table table = tied ? embedding_ : head_table(scope.weight("weight", {Role::output_head}));
+  const Table table = weights_.shares_head() ? embedding_ : head_table(scope.weight("weight", {Role::output_head}));
   std::string product;
   if (table.quantized) {
     product = multiply(scope, input, *table.quantized);
@@ -88,7 +87,7 @@ std::string OnnxModules::head(const std::string& input) {
     const std::string matrix = converted(scope, table.floats, table.dtype, options_.io_type);
     product = graph_.add(scope.path, "com.microsoft.FusedMatMul", {input, matrix}, {{"transB", std::int64_t{1}}});
   }
-  return tied ? product : add_bias(scope, {Role::output_head}, product);
+  return model_.spec.tied_head ? product : add_bias(scope, {Role::output_head}, product);
 }
 
 std::string OnnxModules::converted(const OnnxScope& scope, const std::string& input, DType from, DType to) {

@@ -37,6 +37,9 @@ class OnnxWeights {
   /// A tensor that is not among the model's, in the I/O type.
   std::string computed(const std::string& name, const Tensor& tensor);
 
+  /// Whether the head's matrix is the token embedding. The spec does not call it tied if the head has a bias.
+  bool shares_head() const { return !source_names_.contains({Role::output_head}); }
+
   double bits_per_weight() const;
 
  private:

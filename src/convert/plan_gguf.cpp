@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "convert/plan_weights.h"
+#include "formats/gguf/graph_limits.h"
 #include "formats/gguf/writer.h"
 
 namespace slipway {
@@ -70,7 +71,7 @@ WeightsPlan plan_as_gguf(const Checkpoint& source, const Target& target, const s
   const DType main = main_gguf_type(target.type);
   const Model model = bind_model(source);
   GgufPlan gguf = plan_gguf(source, model, {main, target.allow_nonfinite});
-  WeightsPlan plan{.side_files = source.files};
+  WeightsPlan plan{.side_files = source.files, .notes = gguf_caveats(model.spec)};
   for (const TensorUse& use : model.uses) plan.tensors.push_back(account_for(use, gguf));
   if (info(main).block_values > 1) plan.bits_per_weight = mean_bits(gguf, &GgufPlacement::dtype);
   for (const auto& note : {fallback_note(gguf), double_loss_note(source, gguf)}) {

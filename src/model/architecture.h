@@ -44,7 +44,8 @@ struct WindowRules {
   std::size_t default_window = 0;
   std::size_t period = 0;
   std::string_view period_key;
-  bool listed = true;  ///< `layer_types` overrides the rule.
+  bool listed = true;         ///< `layer_types` overrides the rule.
+  bool needs_window = false;  ///< transformers builds the sliding mask even if no layer uses it.
 };
 
 /// How llama.cpp wants a family to be stored, and what its graph for the family can do.
@@ -63,6 +64,7 @@ struct GgufConventions {
   bool always_softcaps = false;
   bool heads_fill_width = false;  ///< The head size must be width / heads.
   bool slides = false;            ///< It applies a window, to periodic layers only.
+  bool always_slides = false;     ///< No key turns the window off.
   /// With this many layers it scales queries as if the head size were width / heads. No key can set the scale.
   std::size_t layers_scaled_by_width = 0;
 };

@@ -69,15 +69,13 @@ void read_windows(const Field& config, const WindowRules& rules, ModelSpec& spec
 
 void write_windows(const ModelSpec& spec, const WindowRules& rules, Json& config) {
   if (rules.layers == WindowRules::Layers::none) return;
-  const bool periodic = rules.layers == WindowRules::Layers::periodic;
   const bool any = !spec.sliding_layers.empty();
   if (rules.layers == WindowRules::Layers::upper) config["use_sliding_window"] = any;
   config["sliding_window"] = any ? Json(spec.sliding_window) : Json();
-  // transformers builds these families' sliding masks even if no layer uses them.
-  if (periodic && !any) config["sliding_window"] = spec.context_length;
+  if (rules.needs_window && !any) config["sliding_window"] = spec.context_length;
 
   const bool all = any && !std::ranges::contains(spec.sliding_layers, false);
-  if ((!any && !periodic) || (all && rules.layers == WindowRules::Layers::all)) return;
+  if ((!any && !rules.needs_window) || (all && rules.layers == WindowRules::Layers::all)) return;
   for (std::size_t layer = 0; layer < std::min(spec.layers, max_layers); ++layer) {
     config["layer_types"].push_back(layer_type_names[spec.slides(layer) ? 1 : 0]);
   }

@@ -1,13 +1,9 @@
 """The forward pass against transformers, on every logit."""
 
-import subprocess
-
 import pytest
-import torch
 from transformers import AutoTokenizer
 
-from support.models import reference_logits, save_tiny_model
-from support.program import ROOT
+from support.models import assert_engine_agrees, reference_logits, save_tiny_model
 
 TEXT = " ".join(
     f"On day {day} the tide rose {day * 7 % 13} feet, and the café by the slip stayed shut." for day in range(12)
@@ -16,14 +12,7 @@ TEXT = " ".join(
 
 def check_logits(folder, tolerance):
     tokens = AutoTokenizer.from_pretrained(folder).encode(TEXT)
-    expected = reference_logits(folder, tokens)
-    ranges = expected.amax(dim=1) - expected.amin(dim=1)
-    for mode in ("reference", "served"):
-        raw = subprocess.check_output([ROOT / "build" / "dump_logits", folder, mode, "20", *map(str, tokens)])
-        logits = torch.frombuffer(bytearray(raw), dtype=torch.float32).reshape(expected.shape)
-        worst = ((logits - expected).abs().amax(dim=1) / ranges).max().item()
-        print(f"{mode}: off by at most {worst:.1e} of a row's range over {len(tokens)} tokens")
-        assert worst < tolerance, mode
+    assert_engine_agrees(folder, tokens, reference_logits(folder, tokens), tolerance)
 
 
 @pytest.mark.parametrize("model", ["smollm", "gpt2"])

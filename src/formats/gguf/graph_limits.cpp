@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <string_view>
+#include <utility>
 
 #include "base/error.h"
 #include "formats/gguf/rotary_keys.h"
@@ -17,14 +18,14 @@ namespace {
 std::string_view rotation_beyond_graph(const ModelSpec& spec, const Architecture& architecture) {
   const RotaryScaling& scaling = spec.rotary_scaling;
   if (needs_divisors(scaling) && architecture.gguf.divisors == GgufConventions::Divisors::none) {
-    if (scaling.kind == RotaryScaling::Kind::yarn)
-      return "YaRN with other than the default 'beta_fast', 'beta_slow' and 'truncate'";
+    if (scaling.kind == RotaryScaling::Kind::yarn) return "YaRN's 'beta_fast', 'beta_slow' or 'truncate'";
     return scaling.kind == RotaryScaling::Kind::llama3 ? "RoPE scaling of type llama3"
                                                        : "RoPE scaling of type longrope";
   }
   if (!architecture.rotary.by_layer_type || spec.sliding_layers.empty()) return "";
-  if (spec.sliding_rotary_base == 0)
+  if (spec.sliding_rotary_base == 0) {
     return scaling.kind == RotaryScaling::Kind::none ? "" : "RoPE scaling in sliding layers";
+  }
   if (!sliding_period(spec)) return "'layer_types' other than a full layer at the end of each period";
   const bool own_amplitude =
       scaling.kind == RotaryScaling::Kind::yarn && scaling.amplitude != yarn_amplitude(scaling.factor);
@@ -32,12 +33,15 @@ std::string_view rotation_beyond_graph(const ModelSpec& spec, const Architecture
 }
 
 /// Empty if the graph has all the parts that the spec calls for.
-std::string_view part_beyond_graph(const ModelSpec& spec, const GgufConventions& gguf) {
+std::string_view part_beyond_graph(const ModelSpec& spec, const Architecture& architecture) {
   using Presence = GgufConventions::Presence;
-  if (gguf.heads_fill_width && spec.heads * spec.head_size != spec.width)
+  const GgufConventions& gguf = architecture.gguf;
+  if (gguf.heads_fill_width && spec.heads * spec.head_size != spec.width) {
     return "a 'head_dim' other than width / heads";
+  }
   if (gguf.attention_output_bias == Presence::never && spec.attention_output_bias) return "'attention_bias'";
   if (gguf.own_head == Presence::never && !spec.tied_head) return "a head that is not tied to the embedding";
+  if (gguf.always_slides && spec.layers < architecture.windows.period) return "a single layer";
   if (gguf.always_softcaps && spec.attention_softcap == 0) return "a null 'attn_logit_softcapping'";
   if (gguf.always_softcaps && spec.logit_softcap == 0) return "a null 'final_logit_softcapping'";
   return "";
@@ -48,19 +52,24 @@ std::string_view part_beyond_graph(const ModelSpec& spec, const GgufConventions&
 ModelSpec spec_in_gguf(const ModelSpec& spec) {
   const Architecture& architecture = architecture_named(spec.architecture);
   const GgufConventions& gguf = architecture.gguf;
-  for (const std::string_view option : {part_beyond_graph(spec, gguf), rotation_beyond_graph(spec, architecture)}) {
-    if (option.empty()) continue;
-    throw Error{Kind::bad_input, "llama.cpp cannot run a {} model with {}; choose a target other than GGUF", gguf.name,
-                option};
-  }
   ModelSpec stored = spec;
   stored.attention_scale = gguf_attention_scale(spec);
   if (gguf.own_head == GgufConventions::Presence::always) stored.tied_head = false;
-  if (!spec.sliding_layers.empty() && !(gguf.slides && sliding_period(spec))) {
+  if (spec.sliding_rotary_base != 0 && !std::ranges::contains(spec.sliding_layers, false)) {
+    stored.rotary_base = std::exchange(stored.sliding_rotary_base, 0);
+    stored.rotary_scaling = {};
+  }
+  if (!spec.sliding_layers.empty() && stored.sliding_rotary_base == 0 && !(gguf.slides && sliding_period(spec))) {
     // No window hides anything in a sequence that fits in it.
     stored.context_length = std::min(spec.context_length, spec.sliding_window);
     stored.sliding_window = 0;
     stored.sliding_layers.clear();
+  }
+  for (const std::string_view option :
+       {part_beyond_graph(stored, architecture), rotation_beyond_graph(stored, architecture)}) {
+    if (option.empty()) continue;
+    throw Error{Kind::bad_input, "llama.cpp cannot run a {} model with {}; choose a target other than GGUF", gguf.name,
+                option};
   }
   return stored;
 }
@@ -71,14 +80,14 @@ std::vector<std::string> gguf_caveats(const ModelSpec& spec) {
   if (context < spec.context_length) {
     caveats.push_back(
         fmt::format("llama.cpp does not apply this model's sliding window, so the file states a context of {} "
-                    "tokens, within which the window changes nothing, instead of {}",
+                    "tokens, within which the window changes nothing, instead of {}.",
                     context, spec.context_length));
   }
   const RotaryScaling& scaling = spec.rotary_scaling;
   if (is_long_sequence(spec, context) && scaling.short_factors != scaling.long_factors) {
     caveats.push_back(
         fmt::format("llama.cpp picks LongRoPE's factors by its context size and not by the sequence's length; "
-                    "give it `-c {0}` to get the source's results on up to {0} tokens",
+                    "give it `-c {0}` to get the source's results on up to {0} tokens.",
                     scaling.original_context_length));
   }
   return caveats;
@@ -93,7 +102,7 @@ float gguf_attention_scale(const ModelSpec& spec) {
 std::optional<std::size_t> sliding_period(const ModelSpec& spec) {
   const std::vector<bool>& slides = spec.sliding_layers;
   const auto period = static_cast<std::size_t>(std::ranges::find(slides, false) - slides.begin()) + 1;
-  return slides == periodic_layers(spec.layers, period) ? std::optional{period} : std::nullopt;
+  return period <= spec.layers && slides == periodic_layers(spec.layers, period) ? std::optional{period} : std::nullopt;
 }
 
 }  // namespace slipway

@@ -19,7 +19,8 @@ std::vector<std::string> gguf_caveats(const ModelSpec& spec);
 /// ModelSpec::attention_scale as llama.cpp derives it.
 float gguf_attention_scale(const ModelSpec& spec);
 
-/// The period that gives the spec's sliding layers, if there is one.
+/// The period that gives the spec's sliding layers, if there is one. It ends in a full layer, since llama.cpp aborts
+/// if every layer slides.
 std::optional<std::size_t> sliding_period(const ModelSpec& spec);
 
 }  // namespace slipway

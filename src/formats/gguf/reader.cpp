@@ -45,6 +45,18 @@ std::vector<NamedTensor> stored_tensors(const SharedBytes& file, const GgufHeade
   return tensors;
 }
 
+/// Without these keys transformers would use the family's default tokens, which may not even be in the vocabulary.
+void add_special_tokens(const GgufMetadata& metadata, Json& config) {
+  constexpr std::pair<const char*, const char*> keys[] = {{"bos_token_id", "tokenizer.ggml.bos_token_id"},
+                                                          {"eos_token_id", "tokenizer.ggml.eos_token_id"},
+                                                          {"pad_token_id", "tokenizer.ggml.padding_token_id"}};
+  for (const auto& [config_key, gguf_key] : keys) {
+    const auto found = metadata.find(gguf_key);
+    const auto* id = found == metadata.end() ? nullptr : std::get_if<std::int64_t>(&found->second);
+    config[config_key] = id == nullptr ? Json() : Json(*id);
+  }
+}
+
 Checkpoint read_model(const SharedBytes& file, GgufHeader& header) {
   if (take<std::int64_t>(header.metadata, "split.count").value_or(1) > 1) {
     throw Error{Kind::bad_input, "is one part of a split GGUF; join the parts with `llama-gguf-split --merge`"};
@@ -56,6 +68,7 @@ Checkpoint read_model(const SharedBytes& file, GgufHeader& header) {
   const ModelSpec spec = read_config(*config);
   const Model model = bind_gguf_tensors(spec, std::move(tensors));
 
+  add_special_tokens(header.metadata, *config);
   Checkpoint checkpoint = take_side_files(*file, header.metadata);
   for (const ExpectedTensor& expected : expected_tensors(spec, architecture.naming)) {
     checkpoint.tensors.push_back({expected.name, assemble(model, expected)});

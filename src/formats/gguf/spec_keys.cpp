@@ -96,8 +96,7 @@ void put_windows(GgufMetadata& metadata, const std::string& prefix, const Archit
   if (const auto period = sliding_period(spec)) {
     metadata[prefix + window_key] = static_cast<std::int64_t>(spec.sliding_window);
     if (period != architecture.windows.period) metadata[prefix + period_key] = static_cast<std::int64_t>(*period);
-  } else if (architecture.gguf.slides && !architecture.rotary.by_layer_type) {
-    // Without the key, this graph would apply its default window.
+  } else if (architecture.gguf.always_slides) {
     metadata[prefix + window_key] = static_cast<std::int64_t>(spec.context_length);
   }
 }
@@ -107,9 +106,8 @@ void take_windows(GgufMetadata& metadata, const std::string& prefix, const Archi
                   ModelSpec& spec) {
   const WindowRules& rules = architecture.windows;
   if (rules.layers == WindowRules::Layers::none || rules.layers == WindowRules::Layers::upper) return;
-  const bool slides_by_default = architecture.gguf.slides && !architecture.rotary.by_layer_type;
-  spec.sliding_window =
-      take<std::int64_t>(metadata, prefix + window_key).value_or(slides_by_default ? rules.default_window : 0);
+  spec.sliding_window = take<std::int64_t>(metadata, prefix + window_key)
+                            .value_or(architecture.gguf.always_slides ? rules.default_window : 0);
   // A period of 0 means that every layer slides.
   const std::size_t period =
       architecture.gguf.slides ? take<std::int64_t>(metadata, prefix + period_key).value_or(rules.period) : 0;

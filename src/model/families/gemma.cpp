@@ -47,7 +47,7 @@ Architecture gemma2() {
                      {"final_logit_softcapping", &ModelSpec::logit_softcap}};
   family.activation_key = "hidden_activation";
   family.fixed_options.push_back({"use_bidirectional_attention", false});
-  family.windows = {.layers = WindowRules::Layers::periodic, .default_window = 4096, .period = 2};
+  family.windows = {.layers = WindowRules::Layers::periodic, .default_window = 4096, .period = 2, .needs_window = true};
   family.default_query_scalar = 256;
   family.scales_embedding = true;
   family.naming.rules = rules;
@@ -56,6 +56,7 @@ Architecture gemma2() {
                  .own_head = GgufConventions::Presence::never,
                  .always_softcaps = true,
                  .slides = true,
+                 .always_slides = true,
                  .layers_scaled_by_width = 46};
   return family;
 }

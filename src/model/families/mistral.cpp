@@ -19,6 +19,7 @@ Architecture ministral() {
   Architecture family = mistral();
   family.model_type = "ministral";
   family.model_class = "MinistralForCausalLM";
+  family.windows.needs_window = true;
   return family;
 }
 

@@ -1,8 +1,11 @@
 """Real models from the Hub, and tiny random ones that transformers writes."""
 
 import shutil
+import subprocess
 from functools import cache
 from pathlib import Path
+
+from support.program import ROOT
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
@@ -52,3 +55,17 @@ def reference_logits(folder, tokens):
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     with torch.no_grad():
         return model(torch.tensor([tokens])).logits[0]
+
+
+def assert_engine_agrees(model, tokens, expected, tolerance=1e-4):
+    """Holds every logit of both ways to run the engine to `tolerance` of its row's range. The last 20 tokens are
+    decoded one by one."""
+    import torch
+
+    ranges = expected.amax(dim=1) - expected.amin(dim=1)
+    for mode in ("reference", "served"):
+        raw = subprocess.check_output([ROOT / "build" / "dump_logits", model, mode, "20", *map(str, tokens)])
+        logits = torch.frombuffer(bytearray(raw), dtype=torch.float32).reshape(expected.shape)
+        worst = ((logits - expected).abs().amax(dim=1) / ranges).max().item()
+        print(f"{mode}: off by at most {worst:.1e} of a row's range over {len(tokens)} tokens")
+        assert worst < tolerance, mode

@@ -52,6 +52,21 @@ def test_the_receipt_accounts_for_every_file_and_tensor(tiny_llama, tmp_path):
     assert not dropped
 
 
+def test_the_summary_names_the_tensor_that_lost_most(tiny_llama, tmp_path):
+    summary = slipway("convert", tiny_llama, tmp_path, *Q8).stdout
+    receipt = json.loads((tmp_path / "slipway.json").read_text())
+    error, name = max((each["error"]["relative_rms"], each["name"]) for each in receipt["tensors"] if "error" in each)
+    bits = f"{receipt['bits_per_weight']:.2f} bits per weight"
+    assert f"{bits}; the largest relative RMS error is {error:.2%}, in {name}\n" in summary
+
+
+@pytest.mark.parametrize("target", ["safetensors", "gguf:q4_k_m", "onnx:int4"])
+def test_the_summary_has_no_line_for_each_tensor(tiny_llama, tmp_path, target):
+    lines = slipway("convert", tiny_llama, tmp_path, "--to", target, "--dry-run").stdout.splitlines()
+    assert lines[0].startswith(f"Would write {tmp_path}: {target}, ")
+    assert len(lines) < 12
+
+
 def test_threads_and_the_spelling_of_the_source_do_not_change_the_bytes(tiny_gpt2, tmp_path):
     slipway("convert", tiny_gpt2, tmp_path / "1", *Q8, "--threads", 1)
     slipway("convert", ".", tmp_path / "2", *Q8, "--threads", 2, cwd=tiny_gpt2)
@@ -66,6 +81,8 @@ def test_a_dry_run_foretells_the_receipt_and_writes_nothing(gpt2, tmp_path):
     receipt = slipway_json("convert", gpt2, "one.gguf", *Q8, cwd=tmp_path)
     assert sorted(os.listdir(tmp_path)) == ["one.gguf", "one.gguf.slipway.json"]
     receipt["files"][0]["sha256"] = None
+    for tensor in receipt["tensors"]:
+        tensor.pop("error", None)
     assert planned == receipt
 
 

@@ -5,9 +5,11 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/quoting.h"
 #include "cli/command.h"
 #include "cli/limit_flags.h"
 #include "cli/source_flags.h"
+#include "tensor/error_meter.h"
 
 namespace slipway {
 namespace {
@@ -24,6 +26,20 @@ struct ConvertFlags {
   bool json = false;
 };
 
+/// Empty if nothing was quantized, or nothing written.
+std::string describe_largest_error(const Receipt& receipt) {
+  const TensorRecord* worst = nullptr;
+  double largest = 0;
+  for (const TensorRecord& tensor : receipt.tensors) {
+    const auto error = tensor.error ? tensor.error->result() : std::nullopt;
+    if (!error || error->relative_rms <= largest) continue;
+    worst = &tensor;
+    largest = error->relative_rms;
+  }
+  if (worst == nullptr) return {};
+  return fmt::format("; the largest relative RMS error is {:.2f}%, in {}", 100 * largest, one_line(worst->name));
+}
+
 std::string describe(const Receipt& receipt, const ConvertFlags& flags) {
   std::uint64_t bytes = 0;
   for (const FileRecord& file : receipt.files) bytes += file.size;
@@ -34,7 +50,9 @@ std::string describe(const Receipt& receipt, const ConvertFlags& flags) {
     ++outcomes[fmt::format("{}: {}", tensor.dtype ? info(*tensor.dtype).name : tensor.action, tensor.reason)];
   }
   for (const auto& [outcome, count] : outcomes) text += fmt::format("{:>6} {}\n", count, outcome);
-  if (receipt.bits_per_weight) text += fmt::format("{:.2f} bits per weight\n", *receipt.bits_per_weight);
+  if (receipt.bits_per_weight) {
+    text += fmt::format("{:.2f} bits per weight{}\n", *receipt.bits_per_weight, describe_largest_error(receipt));
+  }
   for (const std::string& note : receipt.notes) text += note + '\n';
   return text;
 }

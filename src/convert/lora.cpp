@@ -13,6 +13,7 @@
 #include "tensor/equality.h"
 #include "tensor/transforms.h"
 #include "tensor/weight_types.h"
+#include "text/tokenizer.h"
 
 namespace slipway {
 namespace {
@@ -21,12 +22,12 @@ namespace {
 void adopt_side_files(SideFiles& files, const Adapter& adapter) {
   const auto settings = adapter.files.find("tokenizer_config.json");
   const bool has_settings = settings != adapter.files.end();
-  const bool has_tokenizer = has_settings && adapter.files.contains("tokenizer.json");
+  const bool brings_tokenizer = has_settings && has_tokenizer(adapter.files);
   const bool has_template =
       std::ranges::any_of(adapter.files | std::views::keys, is_template_file) ||
       (has_settings && Field::parse(settings->second->name(), read_all(*settings->second))["chat_template"]);
   std::erase_if(files, [&](const auto& file) {
-    return (has_tokenizer && is_tokenizer_file(file.first)) || (has_template && is_template_file(file.first));
+    return (brings_tokenizer && is_tokenizer_file(file.first)) || (has_template && is_template_file(file.first));
   });
   for (const auto& [name, file] : adapter.files) files.insert_or_assign(name, file);
 }

@@ -14,6 +14,7 @@
 #include "formats/gguf/reader.h"
 #include "store/hub.h"
 #include "store/model_files.h"
+#include "text/tokenizer.h"
 
 namespace slipway {
 namespace {
@@ -116,12 +117,12 @@ Checkpoint open_side_files(const SourcePlace& place) {
   const auto holds = [&](std::string_view ending) {
     return std::ranges::any_of(names, [&](const std::string& name) { return name.ends_with(ending); });
   };
-  const bool has_tokenizer = holds("tokenizer.json");
-  if (!place.file.empty() || (holds(".gguf") && !has_tokenizer)) {
+  const bool holds_tokenizer = has_tokenizer(names);
+  if (!place.file.empty() || (holds(".gguf") && !holds_tokenizer)) {
     const StoredWeights weights = find_weights(place, false);
     if (weights.is_gguf()) return read_gguf_side_files(weights.folder->open(weights.file));
   }
-  if (!has_tokenizer && holds(adapter_config_name) && find_weights(place, false).is_adapter()) {
+  if (!holds_tokenizer && holds(adapter_config_name) && find_weights(place, false).is_adapter()) {
     return open_side_files(find_base(open_adapter(place), place));
   }
   Checkpoint checkpoint{.origin = place.address()};

@@ -15,7 +15,7 @@ namespace slipway {
 namespace {
 
 bool is_vocabulary(std::string_view name) {
-  return name == "tokenizer.json" || name.starts_with("vocab.") || name.ends_with(".model") ||
+  return name == "tokenizer.json" || name == "tekken.json" || name.starts_with("vocab.") || name.ends_with(".model") ||
          name.ends_with(".tiktoken");
 }
 

@@ -77,8 +77,8 @@ std::optional<std::string> why_not_runnable(const Checkpoint& source) {
     read_config(*source.config);
     reason = "the source's tensors are not those of its architecture's language model";
     bind_model(source);
-    reason = source.files.contains("tokenizer.json") ? "the source's tokenizer is not supported"
-                                                     : "the source has no tokenizer.json";
+    reason = has_tokenizer(source.files) ? "the source's tokenizer is not supported"
+                                         : "the source has no tokenizer.json or other tokenizer files";
     Tokenizer::load(source);
     return std::nullopt;
   } catch (const Error& error) {

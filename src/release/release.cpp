@@ -46,7 +46,7 @@ void check_remote_side_files(const std::string& source) {
   if (std::filesystem::exists(source, ignored)) return;
   const Checkpoint preview = open_checkpoint(source, Fetch::side_files);
   if (preview.config) within(source + ": config.json", [&] { return read_config(*preview.config); });
-  if (preview.files.contains("tokenizer.json")) Tokenizer::load(preview);
+  if (has_tokenizer(preview.files)) Tokenizer::load(preview);
   ChatTemplate::load(preview.files);
 }
 

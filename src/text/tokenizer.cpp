@@ -15,15 +15,14 @@ namespace slipway {
 
 struct Tokenizer::State {
   explicit State(tokenizer::Definition read) : definition{std::move(read)} {
-    pieces.reserve(definition.tokens.size());
-    for (const std::string& spelling : definition.tokens) {
+    for (const std::string_view spelling : definition.tokens.spellings().items()) {
       pieces.push_back(decode_spelling(spelling, definition.pipeline.decoder));
     }
     for (const tokenizer::AddedToken& token : definition.added) {
-      const std::string& written = definition.tokens[token.id];
+      const std::string written{definition.tokens[token.id]};
       const std::string spelling = token.normalized ? normalizer.normalize(written) : written;
       (token.normalized ? in_normalized_text : in_raw_text).add(spelling, token);
-      pieces[token.id] = token.special ? written : decode_spelling(spelling, definition.pipeline.decoder);
+      pieces.set(token.id, token.special ? written : decode_spelling(spelling, definition.pipeline.decoder));
     }
   }
 
@@ -48,13 +47,14 @@ struct Tokenizer::State {
   tokenizer::Bpe bpe{definition, definition.merges};
   tokenizer::AddedTokenFinder in_raw_text;
   tokenizer::AddedTokenFinder in_normalized_text;
-  std::vector<std::string> pieces;
+  StringList pieces;
 };
 
 Tokenizer Tokenizer::load(const Checkpoint& checkpoint) {
   tokenizer::Definition definition = tokenizer::read_definition(checkpoint);
+  const auto file = checkpoint.files.find("tokenizer.json");
   Tokenizer loaded;
-  loaded.state_ = within(checkpoint.files.at("tokenizer.json")->name(),
+  loaded.state_ = within(file != checkpoint.files.end() ? file->second->name() : checkpoint.origin,
                          [&] { return std::make_shared<const State>(std::move(definition)); });
   return loaded;
 }

@@ -17,8 +17,9 @@ namespace slipway {
 /// threads.
 class Tokenizer {
  public:
-  /// Reads tokenizer.json, with the special tokens that tokenizer_config.json, special_tokens_map.json,
-  /// generation_config.json and config.json name. Throws bad_input, naming any component that is not supported.
+  /// Reads the files that has_tokenizer() looks for, with the special tokens that tokenizer_config.json,
+  /// special_tokens_map.json, generation_config.json and config.json name. Throws bad_input, naming any component that
+  /// is not supported.
   static Tokenizer load(const Checkpoint& checkpoint);
 
   /// One more than the highest id. A model's embedding may have more rows.
@@ -49,5 +50,14 @@ class Tokenizer {
   struct State;
   std::shared_ptr<const State> state_;
 };
+
+/// Whether there is a tokenizer.json, a tokenizer.model, a tekken.json, or a vocab.json with merges.txt. It need not be
+/// one that is supported.
+bool has_tokenizer(const SideFiles& files);
+bool has_tokenizer(std::span<const std::string> file_names);
+
+/// The checkpoint's side files, for a program that reads only tokenizer.json. If the tokenizer is in other files, this
+/// adds a tokenizer.json and makes tokenizer_config.json agree with it, or throws as Tokenizer::load() does.
+SideFiles portable_tokenizer_files(const Checkpoint& checkpoint);
 
 }  // namespace slipway

@@ -8,7 +8,7 @@ from tokenizers.models import BPE
 
 from support import awkward_text, vocabularies
 from support.program import slipway, slipway_json
-from support.vocabularies import edit_json, expected_tokens, reference, save, trained
+from support.vocabularies import assert_matches, edit_json, reference, save, trained
 
 
 @pytest.fixture(params=vocabularies.KINDS)
@@ -22,11 +22,6 @@ def scratch(tmp_path_factory):
     made = tmp_path_factory.mktemp("scratch")
     edit_json(made / "config.json", model_type="llama")
     return made
-
-
-def assert_matches(folder, text, add_special=False):
-    tokens = slipway_json("tokenize", folder, *(["--add-special"] if add_special else []), stdin=text)["tokens"]
-    vocabularies.assert_same_tokens(tokens, expected_tokens(folder, text, add_special), folder)
 
 
 def assert_matches_on_fuzz(folder, count=4000):

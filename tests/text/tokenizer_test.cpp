@@ -174,6 +174,38 @@ TEST(TokenizerFiles, AnErrorNamesTheFieldAndTheCause) {
   }
 }
 
+Checkpoint with_model_members(std::string_view members) {
+  const std::string text = R"({"decoder": {"type": "Fuse"}, "model": {)" + std::string{members} + "}}";
+  return {.files = {{"tokenizer.json", bytes_in_memory("tokenizer.json", text)}}};
+}
+
+TEST(TokenizerFiles, EverySpellingOfTheSameJsonGivesTheSameTokens) {
+  for (const char* members : {
+           R"("vocab": {"/": 0, "😀": 1, "/😀": 2, "\t": 3}, "merges": ["/ 😀"])",
+           R"("vocab": {"\u0009": 3, "\/\ud83d\uDE00": 2, "\ud83d\ude00": 1, "/": 0}, "merges": [["\/", "😀"]])",
+           R"("merges": ["/ 😀"], "vocab": {"/": 0, "😀": 1, "/😀": 2, "\t": 3})",
+           R"("vocab": {"/": 7, "😀": 1, "/😀": 2, "\t": 3, "/": 0}, "merges": ["/ 😀"])",
+           R"("vocab": {"/": 0, "😀": 1.0, "/😀": 2e0, "\t": 3}, "merges": [], "merges": ["/ 😀"])",
+       }) {
+    EXPECT_EQ(Tokenizer::load(with_model_members(members)).encode("😀/😀\t/"), (Tokens{1, 2, 3, 0})) << members;
+  }
+}
+
+TEST(TokenizerFiles, MalformedJsonIsRefusedWhereverItIs) {
+  for (const char* vocabulary : {R"({"a": 01})", R"({"a": 0,})", R"({"\x": 0})", R"({"\u00g0": 0})", R"({"\ud83d": 0})",
+                                 R"({"\ude00\ude00": 0})", "{\"\n\": 0}", "{\"\xC3\": 0}", R"({"a" 0})",
+                                 R"({"a": 0}, "other": [1 2])", R"({"a\)"}) {
+    const Checkpoint files = with_model_members(fmt::format(R"("vocab": {}, "merges": [])", vocabulary));
+    EXPECT_TRUE(fails_with(Kind::bad_input, "not valid JSON", [&] { Tokenizer::load(files); })) << vocabulary;
+  }
+}
+
+TEST_F(TokenizerTest, FindsTokensAfterAddingManyMoreThanTheVocabularyHas) {
+  for (int index = 0; index < 2000; ++index)
+    files.settings["extra_special_tokens"].push_back(fmt::format("<{}>", index));
+  EXPECT_EQ(load().encode("a<0><1999>"), (Tokens{'a', 256, 2255}));
+}
+
 TEST_F(TokenizerTest, RefusesAnUnknownClassAndAMissingFile) {
   files.settings["tokenizer_class"] = "BertTokenizer";
   EXPECT_TRUE(fails_with(Kind::bad_input, R"('tokenizer_class' is "BertTokenizer")", [&] { load(); }));

@@ -106,12 +106,18 @@ std::vector<T> read_items(Cursor& in, std::uint64_t count) {
   return items;
 }
 
+StringList read_strings(Cursor& in, std::uint64_t count) {
+  StringList items;
+  for (std::uint64_t i = 0; i < count; ++i) items.push_back(in.bytes(in.read<std::uint64_t>()));
+  return items;
+}
+
 GgufValue read_value(Cursor& in) {
   const auto tag = in.read<GgufTag>();
   if (tag != GgufTag::array) return read_scalar(in, tag);
   const auto item_tag = in.read<GgufTag>();
   const std::uint64_t count = in.read_count("items", max_array_size);
-  if (item_tag == GgufTag::string) return read_items<std::string>(in, count);
+  if (item_tag == GgufTag::string) return read_strings(in, count);
   if (item_tag == GgufTag::f32) return read_items<float>(in, count);
   if (item_tag == GgufTag::i32 || item_tag == GgufTag::u32) return read_items<std::int32_t>(in, count);
   for (std::uint64_t i = 0; i < count; ++i) read_scalar(in, item_tag);

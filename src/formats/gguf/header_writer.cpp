@@ -24,7 +24,11 @@ class Encoder {
   void operator()(const std::string& value) { put(GgufTag::string, value); }
   void operator()(const std::vector<std::int32_t>& items) { put_array(GgufTag::i32, items); }
   void operator()(const std::vector<float>& items) { put_array(GgufTag::f32, items); }
-  void operator()(const std::vector<std::string>& items) { put_array(GgufTag::string, items); }
+
+  void operator()(const StringList& items) {
+    put(GgufTag::array, GgufTag::string, std::uint64_t{items.size()});
+    for (const std::string_view item : items.items()) put_text(item);
+  }
 
  private:
   template <typename T>
@@ -32,7 +36,9 @@ class Encoder {
     bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
   }
 
-  void put_one(const std::string& text) {
+  void put_one(const std::string& text) { put_text(text); }
+
+  void put_text(std::string_view text) {
     put(std::uint64_t{text.size()});
     bytes += text;
   }
@@ -40,14 +46,25 @@ class Encoder {
   template <typename T>
   void put_array(GgufTag tag, const std::vector<T>& items) {
     put(GgufTag::array, tag, std::uint64_t{items.size()});
-    for (const T& item : items) put(item);
+    bytes.append(reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T));
   }
 };
+
+/// Enough for all but an odd header. Growing by steps would copy a vocabulary's megabytes, and touch new pages.
+std::size_t likely_header_bytes(const GgufHeader& header) {
+  constexpr std::size_t numbers_per_token = sizeof(std::uint64_t) + sizeof(std::int32_t) + sizeof(float);
+  std::size_t bytes = 1 << 20;
+  for (const GgufValue& value : std::views::values(header.metadata)) {
+    if (const auto* list = std::get_if<StringList>(&value)) bytes += list->bytes() + (list->size() * numbers_per_token);
+  }
+  return bytes;
+}
 
 }  // namespace
 
 std::string encode_gguf_header(const GgufHeader& header) {
   Encoder out;
+  out.bytes.reserve(likely_header_bytes(header));
   out.put(gguf_version, std::uint64_t{header.tensors.size()}, std::uint64_t{header.metadata.size()});
   for (const auto& [key, value] : header.metadata) {
     out.put(key);

@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "base/error.h"
+#include "text/string_list.h"
 
 namespace slipway {
 
 /// Numbers are widened when read, and written as u32 and f32. An array that nothing here uses is read as monostate.
 using GgufValue = std::variant<std::monostate, bool, std::int64_t, double, std::string, std::vector<std::int32_t>,
-                               std::vector<float>, std::vector<std::string>>;
+                               std::vector<float>, StringList>;
 
 using GgufMetadata = std::map<std::string, GgufValue, std::less<>>;
 

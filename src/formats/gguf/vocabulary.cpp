@@ -2,44 +2,56 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "base/error_context.h"
-#include "base/field.h"
-#include "base/progress.h"
+#include "formats/gguf/vocabulary_added.h"
 #include "formats/gguf/vocabulary_import.h"
 #include "formats/gguf/vocabulary_scores.h"
 #include "formats/gguf/vocabulary_style.h"
 #include "text/tokenizer/spelling.h"
-#include "text/tokenizer/token_index.h"
+#include "text/tokenizer/unicode.h"
 
 namespace slipway {
 namespace {
 
-using tokenizer::AddedToken;
 using tokenizer::Definition;
 
+void require(bool condition, std::string_view otherwise) {
+  if (!condition) throw Error{Kind::bad_input, "GGUF cannot hold this tokenizer: {}", otherwise};
+}
+
 void export_tokens(const Definition& definition, std::size_t rows, GgufVocabulary& vocabulary) {
-  const tokenizer::TokenIndex index{definition.tokens};
-  const bool has_bytes = definition.pipeline.byte_fallback;
-  vocabulary.tokens = definition.tokens;
+  vocabulary.tokens = definition.tokens.spellings();
   vocabulary.tokens.resize(rows);
-  for (std::size_t id = 0; std::string& spelling : vocabulary.tokens) {
-    const bool is_byte = has_bytes && tokenizer::fallback_byte(spelling);
-    vocabulary.token_types.push_back(is_byte ? GgufVocabulary::byte : GgufVocabulary::normal);
-    if (spelling.empty()) {
-      vocabulary.token_types.back() = GgufVocabulary::unused;
-      spelling = fmt::format("[PAD{}]", id);
-      while (index.find(spelling)) spelling += '_';
+  vocabulary.token_types.assign(rows, GgufVocabulary::normal);
+  for (std::size_t id = 0; id < rows; ++id) {
+    if (vocabulary.tokens[id].empty()) {
+      vocabulary.token_types[id] = GgufVocabulary::unused;
+      std::string spelling = fmt::format("[PAD{}]", id);
+      while (definition.tokens.find(spelling)) spelling += '_';
+      vocabulary.tokens.set(id, spelling);
+    } else if (definition.pipeline.byte_fallback && tokenizer::fallback_byte(vocabulary.tokens[id])) {
+      vocabulary.token_types[id] = GgufVocabulary::byte;
     }
-    ++id;
   }
-  for (const AddedToken& token : definition.added) {
-    const auto special =
-        has_bytes && token.id == definition.unknown ? GgufVocabulary::unknown : GgufVocabulary::control;
-    vocabulary.token_types[token.id] = token.special ? special : GgufVocabulary::user_defined;
+}
+
+/// These are written beside scores too, which cannot tell apart two merges that make the same token.
+StringList export_merges(const Definition& definition) {
+  std::size_t bytes = 0;
+  for (const tokenizer::Merge& merge : definition.merges) bytes += definition.tokens[merge.result].size() + 1;
+  StringList merges;
+  merges.reserve(definition.merges.size(), bytes);
+  for (const tokenizer::Merge& merge : definition.merges) {
+    const std::string_view whole = definition.tokens[merge.result];
+    require(!whole.contains(' '), "a merge has a space in it");
+    const std::size_t cut = definition.tokens[merge.left].size();
+    merges.push_back(whole.substr(0, cut));
+    merges.extend_last(" ");
+    merges.extend_last(whole.substr(cut));
   }
+  return merges;
 }
 
 void export_roles(const Definition& definition, GgufVocabulary& vocabulary) {
@@ -54,36 +66,26 @@ void export_roles(const Definition& definition, GgufVocabulary& vocabulary) {
   vocabulary.padding_id = definition.padding;
 }
 
-std::string details_of(const Definition& definition, const VocabularyStyle& style) {
-  std::vector<std::string> flagged;
-  for (const AddedToken& token : definition.added) {
-    if (token == AddedToken{.id = token.id, .special = token.special}) continue;
-    flagged.push_back(fmt::format(R"({{"id":{},"normalized":{},"single_word":{},"lstrip":{},"rstrip":{}}})", token.id,
-                                  token.normalized, token.single_word, token.lstrip, token.rstrip));
-  }
+std::string details_of(const Definition& definition, const VocabularyStyle& style, std::string_view of_added) {
   std::string details = fmt::format(R"({{"end_tokens":[{}])", fmt::join(definition.end_tokens, ","));
   if (style.nfc) details += fmt::format(R"(,"nfc":{})", *style.nfc);
   if (style.metaspace) {
     details +=
         fmt::format(R"(,"metaspace":"{}")", tokenizer::Metaspace::scheme_names[std::to_underlying(*style.metaspace)]);
   }
-  if (!flagged.empty()) details += fmt::format(R"(,"added_tokens":[{}])", fmt::join(flagged, ","));
-  return details + '}';
-}
-
-void require(bool condition, std::string_view otherwise) {
-  if (!condition) throw Error{Kind::bad_input, "GGUF cannot hold this tokenizer: {}", otherwise};
+  return details.append(of_added) + '}';
 }
 
 /// GGUF has no substitute for a character without a token, and llama.cpp fails where a fallback byte is missing.
 void require_every_byte(const Definition& definition) {
   const bool has_bytes = definition.pipeline.byte_fallback;
   if (!has_bytes && !definition.substitute) return;
-  const tokenizer::TokenIndex index{definition.tokens};
   for (int byte = 0; byte < 256; ++byte) {
-    const std::string spelling = has_bytes ? tokenizer::fallback_spelling(byte)
-                                           : tokenizer::byte_level_spelling(std::string(1, static_cast<char>(byte)));
-    require(index.find(spelling).has_value(), fmt::format("it has no token for the byte {:#04x}", byte));
+    const std::string alone(1, static_cast<char>(byte));
+    // Gemma 2 has a tab in place of "<0x09>".
+    if (has_bytes && byte != ' ' && tokenizer::is_ascii(alone.front()) && definition.tokens.find(alone)) continue;
+    const std::string spelling = has_bytes ? tokenizer::fallback_spelling(byte) : tokenizer::byte_level_spelling(alone);
+    require(definition.tokens.find(spelling).has_value(), fmt::format("it has no token for the byte {:#04x}", byte));
   }
 }
 
@@ -109,12 +111,8 @@ GgufVocabulary export_vocabulary(const Definition& definition, std::size_t rows)
   GgufVocabulary vocabulary{.model = style.model, .pre_tokenizer = style.pre_tokenizer};
   export_tokens(definition, rows, vocabulary);
   export_roles(definition, vocabulary);
-  vocabulary.details = details_of(definition, style);
-  // These are written beside scores too, which cannot tell apart two merges that make the same token.
-  for (const tokenizer::Merge& merge : definition.merges) {
-    require(!definition.tokens[merge.result].contains(' '), "a merge has a space in it");
-    vocabulary.merges.push_back(definition.tokens[merge.left] + ' ' + definition.tokens[merge.right]);
-  }
+  vocabulary.details = details_of(definition, style, export_added_tokens(definition, vocabulary));
+  vocabulary.merges = export_merges(definition);
   if (style.is_sentencepiece()) {
     vocabulary.add_space_prefix = style.add_space_prefix;
     vocabulary.scores = scores_from_merges(definition, rows);
@@ -124,24 +122,12 @@ GgufVocabulary export_vocabulary(const Definition& definition, std::size_t rows)
   return vocabulary;
 }
 
-void warn_of_flags(const Definition& definition) {
-  std::vector<std::string> spellings;
-  for (const AddedToken& token : definition.added) {
-    if (token.lstrip || token.rstrip || token.single_word) {
-      spellings.push_back(json_quoted(definition.tokens[token.id]));
-    }
-  }
-  if (spellings.empty()) return;
-  log_info("warning: llama.cpp does not read lstrip, rstrip or single_word, so it may cut the text around {} otherwise",
-           format_list(spellings));
-}
-
 }  // namespace
 
 GgufVocabulary gguf_vocabulary(const Checkpoint& checkpoint, std::size_t embedding_rows) {
   const Definition definition = tokenizer::read_definition(checkpoint);
   GgufVocabulary vocabulary = within(checkpoint.origin, [&] { return export_vocabulary(definition, embedding_rows); });
-  warn_of_flags(definition);
+  warn_of_unread_flags(definition, vocabulary);
   return vocabulary;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tensor/checkpoint.h"
+#include "text/string_list.h"
 #include "text/token.h"
 
 namespace slipway {
@@ -18,10 +19,10 @@ struct GgufVocabulary {
 
   std::string model;                      ///< model: "gpt2" for byte-level BPE, "llama" for BPE with byte fallback
   std::string pre_tokenizer;              ///< pre
-  std::vector<std::string> tokens;        ///< tokens, one for each embedding row
+  StringList tokens;                      ///< tokens, one for each embedding row
   std::vector<std::int32_t> token_types;  ///< token_type, i32[]
   std::vector<float> scores;              ///< scores, f32[]
-  std::vector<std::string> merges;        ///< merges
+  StringList merges;                      ///< merges
   std::optional<Token> bos_id;            ///< bos_token_id, u32
   std::optional<Token> eos_id;            ///< eos_token_id, u32
   std::optional<Token> eot_id;            ///< eot_token_id, u32
@@ -31,6 +32,9 @@ struct GgufVocabulary {
   std::optional<bool> add_bos;            ///< add_bos_token
   std::optional<bool> add_eos;            ///< add_eos_token
   std::optional<bool> add_space_prefix;   ///< add_space_prefix
+
+  /// `general.name`, by which llama.cpp knows Phi-3's tokenizer.
+  std::string model_name;
 
   /// `slipway.tokenizer`, a string: a JSON object of what llama.cpp has no key for, such as the full list of end
   /// tokens.

@@ -5,9 +5,10 @@
 
 #include "base/error.h"
 #include "base/field.h"
+#include "formats/gguf/vocabulary_added.h"
 #include "formats/gguf/vocabulary_scores.h"
 #include "formats/gguf/vocabulary_style.h"
-#include "text/tokenizer/token_index.h"
+#include "text/tokenizer/merges.h"
 #include "text/tokenizer/unicode.h"
 
 namespace slipway {
@@ -30,7 +31,7 @@ VocabularyStyle read_style(const GgufVocabulary& vocabulary, const Field& detail
   return style;
 }
 
-void read_tokens(const GgufVocabulary& vocabulary, Definition& definition) {
+tokenizer::TokenTable read_tokens(const GgufVocabulary& vocabulary) {
   const std::size_t count = vocabulary.tokens.size();
   if (count == 0 || count > tokenizer::max_tokens) {
     throw Error{Kind::bad_input, "tokenizer.ggml.tokens must have from 1 to {} tokens", tokenizer::max_tokens};
@@ -39,53 +40,35 @@ void read_tokens(const GgufVocabulary& vocabulary, Definition& definition) {
     throw Error{Kind::bad_input, "tokenizer.ggml.token_type has {} entries for {} tokens",
                 vocabulary.token_types.size(), count};
   }
-  const tokenizer::TokenIndex index{vocabulary.tokens};
+  StringList spellings = vocabulary.tokens;
+  std::size_t used = 0;
   for (Token id = 0; std::cmp_less(id, count); ++id) {
-    const std::string& spelling = vocabulary.tokens[id];
-    const auto type = vocabulary.type_of(id);
-    if (type == GgufVocabulary::unused || spelling.empty()) continue;
-    if (tokenizer::find_invalid_utf8(spelling)) {
+    if (vocabulary.type_of(id) == GgufVocabulary::unused) spellings.set(id, "");
+    if (!spellings[id].empty()) used = id + 1;
+    if (tokenizer::find_invalid_utf8(spellings[id])) {
       throw Error{Kind::bad_input, "token {} of tokenizer.ggml.tokens is not valid UTF-8", id};
     }
-    if (index.find(spelling) != id) {
-      throw Error{Kind::bad_input, "tokenizer.ggml.tokens has {} twice", json_quoted(spelling)};
-    }
-    definition.tokens.resize(id);
-    definition.tokens.push_back(spelling);
-    const bool special = type == GgufVocabulary::control || type == GgufVocabulary::unknown;
-    if (special || type == GgufVocabulary::user_defined) definition.added.push_back({.id = id, .special = special});
   }
+  spellings.resize(used);
+  tokenizer::TokenTable tokens{std::move(spellings)};
+  if (const auto id = tokens.repeated()) {
+    throw Error{Kind::bad_input, "tokenizer.ggml.tokens has {} twice", json_quoted(tokens[*id])};
+  }
+  return tokens;
 }
 
-std::vector<tokenizer::Merge> read_merges(const GgufVocabulary& vocabulary, const Definition& definition) {
-  const tokenizer::TokenIndex index{definition.tokens};
+std::vector<tokenizer::Merge> read_merges(const GgufVocabulary& vocabulary, const tokenizer::TokenTable& tokens) {
   std::vector<tokenizer::Merge> merges;
-  for (const std::string& merge : vocabulary.merges) {
-    const std::size_t space = std::min(merge.find(' ', 1), merge.size());
-    const std::string_view first = std::string_view{merge}.substr(0, space);
-    const std::string_view second = std::string_view{merge}.substr(std::min(space + 1, merge.size()));
-    const auto left = index.find(first);
-    const auto right = index.find(second);
-    const auto result = index.find(std::string{first}.append(second));
-    if (!left || !right || !result) {
+  merges.reserve(vocabulary.merges.size());
+  for (const std::string_view merge : vocabulary.merges.items()) {
+    const std::size_t space = merge.find(' ', 1);
+    if (space == std::string_view::npos ||
+        !tokenizer::append_merge(tokens, merge.substr(0, space), merge.substr(space + 1), merges)) {
       throw Error{Kind::bad_input, "the merge {} in tokenizer.ggml.merges does not join two tokens into a third",
                   json_quoted(merge)};
     }
-    merges.push_back({*left, *right, *result});
   }
   return merges;
-}
-
-void read_flags(const Field& details, std::vector<AddedToken>& added) {
-  for (const Field& flags : details["added_tokens"].items()) {
-    const std::int64_t id = flags["id"].integer();
-    const auto token = std::ranges::lower_bound(added, id, {}, &AddedToken::id);
-    if (token == added.end() || token->id != id) flags["id"].fail("is not an added token");
-    token->normalized = flags["normalized"].flag(false);
-    token->single_word = flags["single_word"].flag(false);
-    token->lstrip = flags["lstrip"].flag(false);
-    token->rstrip = flags["rstrip"].flag(false);
-  }
 }
 
 void read_roles(const GgufVocabulary& vocabulary, const Field& details, Definition& definition) {
@@ -121,12 +104,12 @@ Definition import_vocabulary(const GgufVocabulary& vocabulary) {
   const Field details =
       vocabulary.details.empty() ? Field{details_key, nullptr} : Field::parse(details_key, vocabulary.details);
   const VocabularyStyle style = read_style(vocabulary, details);
-  Definition definition{.pipeline = pipeline_of(style)};
-  read_tokens(vocabulary, definition);
-  read_flags(details, definition.added);
+  Definition definition{.pipeline = pipeline_of(style), .tokens = read_tokens(vocabulary)};
+  import_added_tokens(vocabulary, details, definition);
   read_roles(vocabulary, details, definition);
   const bool by_score = style.is_sentencepiece() && vocabulary.merges.empty() && !details;
-  definition.merges = by_score ? merges_from_scores(vocabulary) : read_merges(vocabulary, definition);
+  definition.merges =
+      by_score ? merges_from_scores(vocabulary, definition.tokens) : read_merges(vocabulary, definition.tokens);
   if (definition.bos && vocabulary.add_bos.value_or(adds_bos_by_default(style))) {
     definition.before_prompt = {*definition.bos};
   }

@@ -21,6 +21,7 @@ void for_each_field(GgufVocabulary& vocabulary, const auto& visit) {
   visit("tokenizer.ggml.add_bos_token", vocabulary.add_bos);
   visit("tokenizer.ggml.add_eos_token", vocabulary.add_eos);
   visit("tokenizer.ggml.add_space_prefix", vocabulary.add_space_prefix);
+  visit("general.name", vocabulary.model_name);
   visit("slipway.tokenizer", vocabulary.details);
 }
 

@@ -3,18 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/field.h"
 #include "text/tokenizer/bpe.h"
+#include "text/tokenizer/merges.h"
 
 namespace slipway {
-namespace {
-
-/// Trying every cut of a token takes quadratic time. Real ones have under 100 bytes.
-constexpr std::size_t max_token_bytes = 512;
-
-}  // namespace
 
 std::vector<float> scores_from_merges(const tokenizer::Definition& definition, std::size_t count) {
   std::vector<float> scores(count, -static_cast<float>(definition.merges.size()) - 1);
@@ -24,40 +20,33 @@ std::vector<float> scores_from_merges(const tokenizer::Definition& definition, s
   return scores;
 }
 
-std::vector<tokenizer::Merge> merges_from_scores(const GgufVocabulary& vocabulary) {
+std::vector<tokenizer::Merge> merges_from_scores(const GgufVocabulary& vocabulary,
+                                                 const tokenizer::TokenTable& tokens) {
   const std::vector<float>& scores = vocabulary.scores;
   if (scores.size() != vocabulary.tokens.size() || std::ranges::any_of(scores, [](float x) { return std::isnan(x); })) {
     throw Error{Kind::bad_input, "tokenizer.ggml.scores must have a number for each token"};
   }
-  const tokenizer::TokenIndex index{vocabulary.tokens};
-  const auto is_normal = [&](std::optional<Token> id) {
-    return id && vocabulary.type_of(*id) == GgufVocabulary::normal;
-  };
-  std::vector<tokenizer::Merge> merges;
-  for (Token id = 0; id < std::ssize(vocabulary.tokens); ++id) {
-    if (!is_normal(id)) continue;
-    const std::string_view spelling = vocabulary.tokens[id];
-    if (spelling.size() > max_token_bytes) {
-      throw Error{Kind::bad_input, "token {} has {} bytes, and the limit is {}", id, spelling.size(), max_token_bytes};
-    }
-    // A longer left side goes first, as the leftmost pair does in a run of one character.
-    for (std::size_t cut = spelling.size(); cut-- > 1;) {
-      const auto left = index.find(spelling.substr(0, cut));
-      if (!is_normal(left)) continue;
-      if (const auto right = index.find(spelling.substr(cut)); is_normal(right)) merges.push_back({*left, *right, id});
-    }
-  }
-  std::ranges::stable_sort(merges, std::greater{}, [&](const tokenizer::Merge& merge) { return scores[merge.result]; });
+  std::vector<tokenizer::Merge> merges = tokenizer::possible_merges(tokens, [&](Token id) {
+    const auto type = vocabulary.type_of(id);
+    return type == GgufVocabulary::normal ||
+           (type == GgufVocabulary::user_defined && tokens[id].size() <= tokenizer::max_merged_token_bytes);
+  });
+  // Of equal scores llama.cpp takes the leftmost pair. In a run of one character that is the one with the longest left.
+  std::ranges::stable_sort(merges, std::greater{}, [&](const tokenizer::Merge& merge) {
+    return std::tuple{scores[merge.result], tokens[merge.left].size(), tokens[merge.right].size()};
+  });
   return merges;
 }
 
 void require_faithful_scores(const tokenizer::Definition& definition, const GgufVocabulary& vocabulary) {
   const tokenizer::Bpe by_rank{definition, definition.merges};
-  const tokenizer::Bpe by_score{definition, merges_from_scores(vocabulary)};
+  const tokenizer::Bpe by_score{definition, merges_from_scores(vocabulary, definition.tokens)};
+  std::vector<Token> expected;
+  std::vector<Token> actual;
   for (Token id = 0; id < std::ssize(definition.tokens); ++id) {
     if (vocabulary.type_of(id) != GgufVocabulary::normal) continue;
-    std::vector<Token> expected;
-    std::vector<Token> actual;
+    expected.clear();
+    actual.clear();
     by_rank.encode(definition.tokens[id], false, expected);
     by_score.encode(definition.tokens[id], false, actual);
     if (actual != expected) {

@@ -28,13 +28,16 @@ constexpr NamedSplit named_splits[] = {
     {.name = "phi-2", .pattern = tokenizer::gpt2_pattern},
     {.name = "smollm", .pattern = tokenizer::gpt2_pattern, .single_digits = true},
     {.name = "starcoder", .pattern = tokenizer::gpt2_pattern, .single_digits = true},
+    {.name = "refact", .pattern = tokenizer::gpt2_pattern, .single_digits = true},
     {.name = "llama-bpe", .pattern = tokenizer::llama3_pattern, .ignore_merges = true, .add_bos = true},
     {.name = "llama3", .pattern = tokenizer::llama3_pattern, .ignore_merges = true, .add_bos = true},
+    {.name = "llama-v3", .pattern = tokenizer::llama3_pattern, .ignore_merges = true, .add_bos = true},
     {.name = "dbrx", .pattern = tokenizer::llama3_pattern},
     {.name = "smaug-bpe", .pattern = tokenizer::llama3_pattern},
     {.name = "qwen2", .pattern = tokenizer::qwen2_pattern, .nfc = true},
     {.name = "deepseek-r1-qwen", .pattern = tokenizer::qwen2_pattern, .nfc = true},
     {.name = "tekken", .pattern = tokenizer::tekken_pattern, .ignore_merges = true, .add_bos = true},
+    {.name = "gpt-4o", .pattern = tokenizer::gpt4o_pattern},
 };
 
 std::string known_names() {
@@ -58,13 +61,24 @@ const NamedSplit& split_of(const VocabularyStyle& style) {
 }
 
 Pipeline sentencepiece_pipeline(const VocabularyStyle& style) {
-  Pipeline pipeline =
-      tokenizer::metaspace_pipeline(style.add_space_prefix ? style.metaspace.value_or(Scheme::always) : Scheme::never);
-  if (style.metaspace) return pipeline;
-  const std::string mark{tokenizer::space_mark};
-  pipeline.pre_tokenizers.clear();
-  if (style.add_space_prefix) pipeline.normalizers.emplace_back(tokenizer::Prepend{mark});
-  pipeline.normalizers.emplace_back(tokenizer::Replace{{" "}, mark});
+  if (!style.metaspace) return tokenizer::space_marking_pipeline(style.add_space_prefix);
+  return tokenizer::metaspace_pipeline(style.add_space_prefix ? *style.metaspace : Scheme::never);
+}
+
+/// The usual spelling of a pipeline that gives the same words.
+Pipeline in_usual_form(Pipeline pipeline) {
+  using tokenizer::Split;
+  auto* split = pipeline.pre_tokenizers.empty() ? nullptr : std::get_if<Split>(&pipeline.pre_tokenizers.front());
+  if (split == nullptr) return pipeline;
+  const tokenizer::NormalizerStep marks_spaces = tokenizer::space_marking_pipeline(false).normalizers.back();
+  if (split->invert && split->behavior == Split::Behavior::removed) {
+    // Phi-4 removes what lies between the matches, and each named pattern leaves nothing there.
+    if (split->pattern.is_regex) *split = {.pattern = split->pattern};
+  } else if (split->pattern == tokenizer::Pattern{" "} && !pipeline.normalizers.empty() &&
+             pipeline.normalizers.back() == marks_spaces) {
+    // Gemma splits at spaces, when none is left.
+    pipeline.pre_tokenizers.erase(pipeline.pre_tokenizers.begin());
+  }
   return pipeline;
 }
 
@@ -86,11 +100,12 @@ std::vector<VocabularyStyle> all_styles() {
 }  // namespace
 
 VocabularyStyle style_of(const Pipeline& pipeline) {
+  const Pipeline usual = in_usual_form(pipeline);
   for (const VocabularyStyle& style : all_styles()) {
     Pipeline named = pipeline_of(style);
     // GGUF ties this to the prefix, and it changes no token.
     named.decoder.strip_leading_space = pipeline.decoder.strip_leading_space;
-    if (named == pipeline) return style;
+    if (named == usual) return style;
   }
   throw Error{Kind::bad_input,
               "GGUF cannot hold this tokenizer, since none of llama.cpp's that Slipway knows (SentencePiece's BPE, {}) "

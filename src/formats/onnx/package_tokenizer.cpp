@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "text/chat_template.h"
+#include "text/tokenizer.h"
 #include "text/tokenizer/definition.h"
 
 namespace slipway {
@@ -83,6 +84,7 @@ PackagedTokenizer package_tokenizer(const Checkpoint& source) {
   add_template_files(package.files);
   const auto definition = supported_definition(package);
   if (!definition) return {std::move(package.files)};
+  package.files = portable_tokenizer_files(package);
   if (!side_document(package.files, tokenizer_settings_name)["tokenizer_class"]) {
     name_generic_class(package, *definition);
   }

@@ -73,7 +73,7 @@ void open_side_files(const fs::path& folder, Adapter& adapter) {
 }  // namespace
 
 bool is_tokenizer_file(std::string_view name) {
-  constexpr std::string_view rarer[] = {"vocab.txt", "spiece.model", "sentencepiece.bpe.model"};
+  constexpr std::string_view rarer[] = {"tekken.json", "vocab.txt", "spiece.model", "sentencepiece.bpe.model"};
   return std::ranges::contains(usual_tokenizer_files, name) || std::ranges::contains(rarer, name);
 }
 

@@ -31,7 +31,6 @@ struct Neighbours {
 
 Bpe::Bpe(const Definition& definition, std::span<const Merge> merges)
     : definition_{&definition},
-      index_{definition.tokens},
       rules_(merges.size()),
       first_rule_(definition.tokens.size() + 1),
       special_(definition.tokens.size()) {
@@ -44,14 +43,14 @@ Bpe::Bpe(const Definition& definition, std::span<const Merge> merges)
     std::ranges::sort(rules_.begin() + first_rule_[left], rules_.begin() + first_rule_[left + 1]);
   }
   if (definition.pipeline.byte_fallback) {
-    for (int byte = 0; byte < 256; ++byte) fallback_tokens_[byte] = index_.find(fallback_spelling(byte));
+    for (int byte = 0; byte < 256; ++byte) fallback_tokens_[byte] = definition.tokens.find(fallback_spelling(byte));
   }
   for (const AddedToken& token : definition.added) special_[token.id] = token.special;
 }
 
 void Bpe::encode(std::string_view word, bool literal, std::vector<Token>& tokens) const {
   if (definition_->pipeline.ignore_merges) {
-    if (const auto whole = index_.find(word); whole && !(literal && special_[*whole])) {
+    if (const auto whole = definition_->tokens.find(word); whole && !(literal && special_[*whole])) {
       tokens.push_back(*whole);
       return;
     }
@@ -75,7 +74,7 @@ void Bpe::append_characters(std::string_view word, std::vector<Token>& tokens) c
     const std::string_view character = word.substr(0, character_at(word, 0).size);
     word.remove_prefix(character.size());
     const bool fused = std::exchange(after_substitute, false) && definition_->fuse_substitutes;
-    if (const auto token = index_.find(character)) {
+    if (const auto token = definition_->tokens.find(character)) {
       tokens.push_back(*token);
     } else if (std::ranges::all_of(character, [&](char byte) { return fallback(byte).has_value(); })) {
       for (const char byte : character) tokens.push_back(*fallback(byte));

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "text/tokenizer/definition.h"
-#include "text/tokenizer/token_index.h"
 
 namespace slipway::tokenizer {
 
@@ -38,7 +37,6 @@ class Bpe {
   std::size_t merge(std::span<Token> symbols, bool literal) const;
 
   const Definition* definition_;
-  TokenIndex index_;
   std::vector<Rule> rules_;                ///< In order of left token, then right token, then rank.
   std::vector<std::uint32_t> first_rule_;  ///< By left token, with one more for the end.
   std::array<std::optional<Token>, 256> fallback_tokens_{};

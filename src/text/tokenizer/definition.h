@@ -8,15 +8,13 @@
 
 #include "tensor/checkpoint.h"
 #include "text/token.h"
+#include "text/tokenizer/token_table.h"
 
 /// A tokenizer as plain data, and the machinery that runs one. The names follow those in tokenizer.json.
 namespace slipway::tokenizer {
 
 /// What SentencePiece writes for a space: U+2581.
 inline constexpr std::string_view space_mark = "▁";
-
-/// Ids stay below this, so that tables indexed by id stay small. The largest real vocabularies have about 260,000.
-inline constexpr std::size_t max_tokens = 1 << 21;
 
 struct Pattern {
   std::string text;
@@ -115,9 +113,9 @@ struct Merge {
 /// Every id in it is below `tokens.size()`.
 struct Definition {
   Pipeline pipeline;
-  std::vector<std::string> tokens;  ///< Distinct UTF-8 spellings by id, added tokens too. Empty where an id is unused.
-  std::vector<Merge> merges;        ///< The first has the highest priority.
-  std::vector<AddedToken> added;    ///< In order of id.
+  TokenTable tokens;              ///< Distinct UTF-8 spellings, added tokens too.
+  std::vector<Merge> merges;      ///< The first has the highest priority.
+  std::vector<AddedToken> added;  ///< In order of id.
 
   /// Stands for a character that has no token. Without it such a character is dropped.
   std::optional<Token> substitute;

@@ -20,6 +20,11 @@ inline constexpr std::string_view tekken_pattern =
     R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
     R"(|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
+inline constexpr std::string_view gpt4o_pattern =
+    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?)"
+    R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?)"
+    R"(|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+
 inline constexpr NormalForm nfc{.composed = true};
 
 /// Byte-level BPE whose words are the matches of `pattern`.
@@ -38,6 +43,15 @@ inline Pipeline metaspace_pipeline(Metaspace::Scheme prepend) {
           .decoder = {.space = std::string{space_mark},
                       .byte_fallback = true,
                       .strip_leading_space = prepend != Metaspace::Scheme::never}};
+}
+
+/// The same with normalizers in place of Metaspace, so that a prefix goes before every stretch of ordinary text.
+inline Pipeline space_marking_pipeline(bool add_prefix) {
+  Pipeline pipeline = metaspace_pipeline(add_prefix ? Metaspace::Scheme::always : Metaspace::Scheme::never);
+  pipeline.pre_tokenizers.clear();
+  if (add_prefix) pipeline.normalizers.emplace_back(Prepend{std::string{space_mark}});
+  pipeline.normalizers.emplace_back(Replace{{" "}, std::string{space_mark}});
+  return pipeline;
 }
 
 }  // namespace slipway::tokenizer

@@ -1,139 +1,43 @@
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
-#include <span>
 #include <utility>
 
 #include "base/error.h"
-#include "text/tokenizer/pipelines.h"
+#include "text/tokenizer.h"
 #include "text/tokenizer/readers.h"
-#include "text/tokenizer/token_index.h"
 
 namespace slipway::tokenizer {
 namespace {
 
-struct ClassRule {
-  std::string_view name;
-  TokenizerClass type;
-  bool overrides_files = false;
-};
-
-constexpr ClassRule classes[] = {
-    {"GPT2Tokenizer", TokenizerClass::gpt2},        {"LlamaTokenizer", TokenizerClass::llama},
-    {"Qwen2Tokenizer", TokenizerClass::qwen2},      {"PreTrainedTokenizer", TokenizerClass::generic},
-    {"TokenizersBackend", TokenizerClass::generic},
-};
-
-/// AutoTokenizer's class for a model type. For any other type it is the generic one.
-constexpr ClassRule registered_classes[] = {
-    {"gpt2", TokenizerClass::gpt2},          {"gptj", TokenizerClass::gpt2},
-    {"phi", TokenizerClass::gpt2},           {"qwen3", TokenizerClass::qwen2},
-    {"qwen2", TokenizerClass::qwen2, true},  {"mistral", TokenizerClass::generic, true},
-    {"phi3", TokenizerClass::generic, true},
-};
-
-/// Absent if there is no such file.
+/// Absent if there is no such file. Python writes these, and so may write Infinity.
 Field open_document(const SideFiles& files, std::string_view name) {
   const auto file = files.find(name);
   if (file == files.end()) return {std::string{name}, nullptr};
   const std::string origin = file->second->name();
-  // Python writes all but tokenizer.json, and so may write Infinity.
-  const auto parse = name == "tokenizer.json" ? parse_json : parse_python_json;
-  return {origin, std::make_shared<const Json>(parse(read_all(*file->second), origin))};
+  return {origin, std::make_shared<const Json>(parse_python_json(read_all(*file->second), origin))};
 }
 
-const ClassRule* find_rule(std::span<const ClassRule> rules, std::string_view name) {
-  const auto rule = std::ranges::find(rules, name, &ClassRule::name);
-  return rule == rules.end() ? nullptr : &*rule;
-}
-
-TokenizerClass choose_class(const Documents& documents) {
-  const Field model_type = documents.config["model_type"];
-  const ClassRule* registered = model_type ? find_rule(registered_classes, model_type.text()) : nullptr;
-  const Field named =
-      (documents.settings["tokenizer_class"] ? documents.settings : documents.config)["tokenizer_class"];
-  if (registered != nullptr && (registered->overrides_files || !named)) return registered->type;
-  if (!named) return TokenizerClass::generic;
-
-  std::string_view name = named.text();
-  if (name.ends_with("Fast")) name.remove_suffix(4);
-  const ClassRule* rule = find_rule(classes, name);
-  if (rule == nullptr) {
-    named.refuse(
-        "GPT2Tokenizer, LlamaTokenizer, Qwen2Tokenizer, and PreTrainedTokenizerFast, which uses tokenizer.json as "
-        "it is");
+Documents open_documents(const Checkpoint& checkpoint, Field tokenizer) {
+  const SideFiles& files = checkpoint.files;
+  Documents documents{.tokenizer = std::move(tokenizer),
+                      .settings = open_document(files, "tokenizer_config.json"),
+                      .special_tokens_map = open_document(files, "special_tokens_map.json"),
+                      .added_tokens = open_document(files, "added_tokens.json"),
+                      .generation = open_document(files, "generation_config.json"),
+                      .config = {checkpoint.origin + ": config.json", checkpoint.config}};
+  if (const Field split = documents.settings["split_special_tokens"]; split.flag(false)) {
+    split.fail("is not supported; remove it, since special tokens in a message stay text anyway");
   }
-  // Some byte-level tokenizers, such as DeepSeek's, name Llama's class. transformers knows those by their Hub names.
-  const Field decoder = documents.tokenizer["decoder"]["type"];
-  if (rule->type == TokenizerClass::llama && decoder && decoder.text() == "ByteLevel") return TokenizerClass::generic;
-  return rule->type;
+  return documents;
 }
 
-Pipeline pipeline_of(const Documents& documents, TokenizerClass type) {
-  const Field add_prefix_space = documents.settings["add_prefix_space"];
-  if (type == TokenizerClass::generic) return read_pipeline(documents.tokenizer);
-  if (type == TokenizerClass::gpt2) return byte_level_pipeline(gpt2_pattern, add_prefix_space.flag(false));
-  if (type == TokenizerClass::qwen2) {
-    Pipeline pipeline = byte_level_pipeline(qwen2_pattern, add_prefix_space.flag(false));
-    pipeline.normalizers = {nfc};
-    return pipeline;
-  }
-  using enum Metaspace::Scheme;
-  if (!add_prefix_space.flag(true)) return metaspace_pipeline(never);
-  return metaspace_pipeline(documents.settings["legacy"].flag(false) ? always : first);
-}
-
-void require_plain_bpe(const Field& model) {
-  // Old files leave the type out.
-  if (model["type"] && model["type"].text() != "BPE") model["type"].refuse("BPE");
-  if (!model["merges"]) model["merges"].fail("is missing, and only BPE models are supported");
-  if (model["dropout"] && !model["dropout"].is_zero()) model["dropout"].fail("is not supported; set it to null");
-  for (const std::string_view affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (model[affix] && !model[affix].text().empty()) model[affix].fail("is not supported");
-  }
-}
-
-std::vector<std::string> read_vocabulary(const Field& vocabulary) {
-  std::vector<std::string> tokens;
-  for (const Field& entry : vocabulary.members()) {
-    const auto id = static_cast<std::size_t>(entry.id(max_tokens));
-    if (id >= tokens.size()) tokens.resize(id + 1);
-    if (!tokens[id].empty()) entry.fail(fmt::format("has the same id as {}", json_quoted(tokens[id])));
-    tokens[id] = entry.key();
-  }
-  if (tokens.empty()) vocabulary.fail("has no tokens");
-  return tokens;
-}
-
-Token find_token(const TokenIndex& index, std::string_view spelling, const Field& user) {
-  const auto id = index.find(spelling);
-  if (!id) user.fail(fmt::format("needs the token {}, which is not in the vocabulary", json_quoted(spelling)));
-  return *id;
-}
-
-/// A merge is spelled "left right" or ["left", "right"].
-std::pair<std::string_view, std::string_view> sides_of(const Field& merge) {
-  if (merge.is_text()) {
-    const std::string_view text = merge.text();
-    const std::size_t space = text.find(' ');
-    if (space != std::string_view::npos) return {text.substr(0, space), text.substr(space + 1)};
-  } else if (const auto sides = merge.items(); sides.size() == 2) {
-    return {sides[0].text(), sides[1].text()};
-  }
-  merge.fail("must name two tokens");
-}
-
-void read_model(const Field& model, TokenizerClass type, Definition& definition) {
-  definition.tokens = read_vocabulary(model["vocab"]);
-  const TokenIndex index{definition.tokens};
-  for (const Field& merge : model["merges"].items()) {
-    const auto [left, right] = sides_of(merge);
-    definition.merges.push_back({find_token(index, left, merge), find_token(index, right, merge),
-                                 find_token(index, std::string{left}.append(right), merge)});
-  }
-  if (const Field unknown = model["unk_token"]; unknown && type == TokenizerClass::generic) {
-    definition.substitute = index.find(unknown.text());
-    definition.fuse_substitutes = model["fuse_unk"].flag(false);
+/// Does what the class does with a vocabulary, whichever file it came from.
+void apply_class(const Documents& documents, TokenizerClass type, const Field& vocabulary, Definition& definition) {
+  if (type != TokenizerClass::generic) definition.pipeline = class_pipeline(type, documents.settings);
+  read_special_tokens(documents, type, vocabulary, definition);
+  if (type == TokenizerClass::gemma) {
+    definition.substitute = definition.unknown;
+    definition.fuse_substitutes = true;
   }
 }
 
@@ -155,30 +59,18 @@ void read_template(const Field& processor, Definition& definition) {
   definition.before_prompt.insert(definition.before_prompt.begin(), before.begin(), before.end());
 }
 
-}  // namespace
-
-Definition read_definition(const Checkpoint& checkpoint) {
-  const SideFiles& files = checkpoint.files;
-  if (!files.contains("tokenizer.json")) {
-    throw Error{Kind::bad_input,
-                "{}: there is no tokenizer.json; copy the base model's tokenizer files here, or write them with "
-                "transformers' save_pretrained",
-                checkpoint.origin};
-  }
-  const Documents documents{.tokenizer = open_document(files, "tokenizer.json"),
-                            .settings = open_document(files, "tokenizer_config.json"),
-                            .special_tokens_map = open_document(files, "special_tokens_map.json"),
-                            .added_tokens = open_document(files, "added_tokens.json"),
-                            .generation = open_document(files, "generation_config.json"),
-                            .config = {checkpoint.origin + ": config.json", checkpoint.config}};
-  require_plain_bpe(documents.tokenizer["model"]);
-  if (const Field split = documents.settings["split_special_tokens"]; split.flag(false)) {
-    split.fail("is not supported; remove it, since special tokens in a message stay text anyway");
-  }
+Definition from_tokenizer_json(const Checkpoint& checkpoint) {
+  Definition definition;
+  const Documents documents =
+      open_documents(checkpoint, read_tokenizer_json(*checkpoint.files.at("tokenizer.json"), definition));
+  const Field model = documents.tokenizer["model"];
   const TokenizerClass type = choose_class(documents);
-  Definition definition{.pipeline = pipeline_of(documents, type)};
-  read_model(documents.tokenizer["model"], type, definition);
-  read_special_tokens(documents, type, definition);
+  if (type == TokenizerClass::generic) {
+    definition.pipeline = read_pipeline(documents.tokenizer);
+    if (model["unk_token"]) definition.substitute = definition.tokens.find(model["unk_token"].text());
+    definition.fuse_substitutes = model["fuse_unk"].flag(false);
+  }
+  apply_class(documents, type, model["vocab"], definition);
   for (const Field& processor : components_of(documents.tokenizer["post_processor"], "processors")) {
     if (processor["type"].text() == "TemplateProcessing") {
       read_template(processor, definition);
@@ -187,6 +79,58 @@ Definition read_definition(const Checkpoint& checkpoint) {
     }
   }
   return definition;
+}
+
+/// The file that a class reads in place of tokenizer.json.
+std::string choose_vocabulary_file(const Checkpoint& checkpoint, TokenizerClass type) {
+  const SideFiles& files = checkpoint.files;
+  if (type == TokenizerClass::gpt2 || type == TokenizerClass::qwen2) {
+    if (files.contains("vocab.json") && files.contains("merges.txt")) return "vocab.json";
+    throw Error{Kind::bad_input,
+                "{}: the tokenizer's class is byte-level, and needs tokenizer.json, or vocab.json with merges.txt; "
+                "copy the base model's tokenizer files here",
+                checkpoint.origin};
+  }
+  for (const char* name : {"tekken.json", "tokenizer.model"}) {
+    if (files.contains(name)) return name;
+  }
+  throw Error{Kind::bad_input,
+              "{}: vocab.json and merges.txt do not say how text is cut into words; set tokenizer_class in "
+              "tokenizer_config.json to GPT2Tokenizer, CodeGenTokenizer or Qwen2Tokenizer, or add tokenizer.json",
+              checkpoint.origin};
+}
+
+Definition from_other_files(const Checkpoint& checkpoint) {
+  const Documents documents = open_documents(checkpoint, {"tokenizer.json", nullptr});
+  TokenizerClass type = choose_class(documents);
+  const std::string name = choose_vocabulary_file(checkpoint, type);
+  const ByteSource& file = *checkpoint.files.at(name);
+  const bool is_tekken = name == "tekken.json";
+  Definition definition;
+  if (is_tekken) {
+    definition = read_tekken(file);
+    type = TokenizerClass::generic;
+  } else if (name == "vocab.json") {
+    read_vocabulary_and_merges(file, *checkpoint.files.at("merges.txt"), definition);
+  } else {
+    definition = read_sentencepiece(file, documents, type);
+  }
+  apply_class(documents, type, {file.name(), nullptr}, definition);
+  const Field& settings = documents.settings;
+  if (definition.bos && settings["add_bos_token"].flag(is_tekken)) definition.before_prompt = {*definition.bos};
+  if (definition.eos && settings["add_eos_token"].flag(false)) definition.after_prompt = {*definition.eos};
+  return definition;
+}
+
+}  // namespace
+
+Definition read_definition(const Checkpoint& checkpoint) {
+  if (checkpoint.files.contains("tokenizer.json")) return from_tokenizer_json(checkpoint);
+  if (has_tokenizer(checkpoint.files)) return from_other_files(checkpoint);
+  throw Error{Kind::bad_input,
+              "{}: there is no tokenizer.json, tokenizer.model or tekken.json, nor vocab.json with merges.txt; copy "
+              "the base model's tokenizer files here",
+              checkpoint.origin};
 }
 
 }  // namespace slipway::tokenizer

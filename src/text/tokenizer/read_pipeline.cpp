@@ -8,15 +8,18 @@ namespace {
 
 constexpr std::size_t max_components = 32;
 
-Pattern read_pattern(const Field& field) {
-  const bool is_regex = static_cast<bool>(field["Regex"]);
-  Pattern pattern{field[is_regex ? "Regex" : "String"].text(), is_regex};
+Pattern checked_pattern(const Field& field, Pattern pattern) {
   try {
     const Regex checked{pattern};
   } catch (const Error& error) {
     field.fail(fmt::format("cannot be used: {}", error.what()));
   }
   return pattern;
+}
+
+Pattern read_pattern(const Field& field) {
+  const bool is_regex = static_cast<bool>(field["Regex"]);
+  return checked_pattern(field, {field[is_regex ? "Regex" : "String"].text(), is_regex});
 }
 
 NormalizerStep read_normalizer(const Field& step) {
@@ -86,6 +89,8 @@ Decoder read_decoder(const Field& field) {
 }
 
 }  // namespace
+
+Pattern read_regex(const Field& field) { return checked_pattern(field, {field.text(), true}); }
 
 std::vector<Field> components_of(const Field& component, std::string_view list) {
   if (!component) return {};

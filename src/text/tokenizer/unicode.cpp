@@ -74,7 +74,7 @@ Character character_at(std::string_view text, std::size_t offset) {
 }
 
 Character character_before(std::string_view text, std::size_t offset) {
-  while ((bytes_of(text)[offset - 1] & 0xC0) == 0x80) --offset;
+  while (continues_character(text[offset - 1])) --offset;
   return character_at(text, offset - 1);
 }
 

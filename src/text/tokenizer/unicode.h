@@ -24,6 +24,7 @@ Character character_before(std::string_view text, std::size_t offset);
 void append_utf8(std::string& text, char32_t code);
 
 constexpr bool is_ascii(char byte) { return static_cast<unsigned char>(byte) < 0x80; }
+constexpr bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
 bool is_numeric(char32_t code);
 bool is_white_space(char32_t code);
 

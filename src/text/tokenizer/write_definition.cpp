@@ -89,43 +89,69 @@ std::string processor_json(const Definition& definition) {
                      group("after", definition.after_prompt));
 }
 
+StringList quoted_spellings(const TokenTable& tokens) {
+  const auto needs_escape = [](unsigned char byte) { return byte < ' ' || byte == '"' || byte == '\\'; };
+  StringList quoted;
+  for (const std::string_view spelling : tokens.spellings().items()) {
+    if (std::ranges::any_of(spelling, needs_escape)) {
+      quoted.push_back(json_quoted(spelling));
+      continue;
+    }
+    quoted.push_back("\"");
+    quoted.extend_last(spelling);
+    quoted.extend_last("\"");
+  }
+  return quoted;
+}
+
 /// Added tokens go in the vocabulary too, which is the only way to fix their ids.
-std::string model_json(const Definition& definition) {
-  Items spellings;
-  std::string vocabulary;
-  for (const std::string& token : definition.tokens) {
-    spellings.push_back(json_quoted(token));
-    if (token.empty()) continue;
-    vocabulary += fmt::format("{}{}:{}", vocabulary.empty() ? "" : ",", spellings.back(), spellings.size() - 1);
+void append_model(std::string& json, const Definition& definition) {
+  const StringList quoted = quoted_spellings(definition.tokens);
+  json += fmt::format(R"({{"type":"BPE","unk_token":{},"fuse_unk":{},"byte_fallback":{},"ignore_merges":{},"vocab":{{)",
+                      definition.substitute ? quoted[*definition.substitute] : "null", definition.fuse_substitutes,
+                      definition.pipeline.byte_fallback, definition.pipeline.ignore_merges);
+  for (std::size_t id = 0; id < quoted.size(); ++id) {
+    if (definition.tokens[id].empty()) continue;
+    json.append(json.ends_with('{') ? "" : ",").append(quoted[id]).append(":").append(std::to_string(id));
   }
-  std::string merges;
+  json += R"(},"merges":[)";
   for (const Merge& merge : definition.merges) {
-    merges += fmt::format("{}[{},{}]", merges.empty() ? "" : ",", spellings[merge.left], spellings[merge.right]);
+    json.append(json.ends_with('[') ? "[" : ",[").append(quoted[merge.left]).append(",").append(quoted[merge.right]);
+    json += ']';
   }
-  return fmt::format(R"({{"type":"BPE","unk_token":{},"fuse_unk":{},"byte_fallback":{},"ignore_merges":{},)"
-                     R"("vocab":{{{}}},"merges":[{}]}})",
-                     definition.substitute ? spellings[*definition.substitute] : "null", definition.fuse_substitutes,
-                     definition.pipeline.byte_fallback, definition.pipeline.ignore_merges, vocabulary, merges);
+  json += "]}";
+}
+
+/// The members of its object, apart from the id.
+std::string added_token_members(const Definition& definition, const AddedToken& token) {
+  return fmt::format(R"("content":{},"single_word":{},"lstrip":{},"rstrip":{},"normalized":{},"special":{})",
+                     json_quoted(definition.tokens[token.id]), token.single_word, token.lstrip, token.rstrip,
+                     token.normalized, token.special);
 }
 
 std::string tokenizer_json(const Definition& definition) {
   Items added;
   for (const AddedToken& token : definition.added) {
-    added.push_back(
-        fmt::format(R"({{"id":{},"content":{},"single_word":{},"lstrip":{},"rstrip":{},"normalized":{},"special":{}}})",
-                    token.id, json_quoted(definition.tokens[token.id]), token.single_word, token.lstrip, token.rstrip,
-                    token.normalized, token.special));
+    added.push_back(fmt::format(R"({{"id":{},{}}})", token.id, added_token_members(definition, token)));
   }
   const Pipeline& pipeline = definition.pipeline;
-  return fmt::format(R"({{"version":"1.0","added_tokens":[{}],"normalizer":{},"pre_tokenizer":{},)"
-                     R"("post_processor":{},"decoder":{},"model":{}}})",
-                     fmt::join(added, ","), steps_json("normalizers", pipeline.normalizers),
-                     steps_json("pretokenizers", pipeline.pre_tokenizers), processor_json(definition),
-                     decoder_json(pipeline.decoder), model_json(definition));
+  std::string json = fmt::format(R"({{"version":"1.0","added_tokens":[{}],"normalizer":{},"pre_tokenizer":{},)"
+                                 R"("post_processor":{},"decoder":{},"model":)",
+                                 fmt::join(added, ","), steps_json("normalizers", pipeline.normalizers),
+                                 steps_json("pretokenizers", pipeline.pre_tokenizers), processor_json(definition),
+                                 decoder_json(pipeline.decoder));
+  append_model(json, definition);
+  json += '}';
+  return json;
 }
 
 std::string settings_json(const Definition& definition) {
-  Items members{R"("tokenizer_class":"PreTrainedTokenizerFast")"};
+  Items added;
+  for (const AddedToken& token : definition.added) {
+    added.push_back(fmt::format(R"("{}":{{{}}})", token.id, added_token_members(definition, token)));
+  }
+  Items members{R"("tokenizer_class":"PreTrainedTokenizerFast")",
+                fmt::format(R"("added_tokens_decoder":{{{}}})", fmt::join(added, ","))};
   for (const auto& [role, id] : {std::pair{"bos", definition.bos},
                                  {"eos", definition.eos},
                                  {"unk", definition.unknown},

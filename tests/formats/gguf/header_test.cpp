@@ -9,7 +9,7 @@ GgufHeader sample() {
   return {{{"flag", true},
            {"count", std::int64_t{7}},
            {"ratio", 0.5},
-           {"words", std::vector<std::string>{"a", ""}},
+           {"words", StringList{"a", ""}},
            {"scores", std::vector<float>{1, 2}}},
           {{"matrix", ggml_type(DType::q8_0), {2, 32}, 0}, {"vector", ggml_type(DType::f32), {3}, 96}}};
 }

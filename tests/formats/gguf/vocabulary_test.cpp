@@ -34,7 +34,7 @@ TEST_F(GgufVocabularyTest, PadsToTheEmbeddingWithTokensThatNoTextGives) {
   const Token taken = files.add_whole("[PAD299]", "{}");
   const GgufVocabulary vocabulary = exported();
   ASSERT_EQ(vocabulary.tokens.size(), rows);
-  EXPECT_EQ(vocabulary.tokens.back(), "[PAD299]_");
+  EXPECT_EQ(vocabulary.tokens[rows - 1], "[PAD299]_");
   EXPECT_EQ(vocabulary.token_types[taken], GgufVocabulary::user_defined);
   EXPECT_EQ(std::ranges::count(vocabulary.token_types, GgufVocabulary::unused), rows - 257);
   EXPECT_EQ(restore(vocabulary).size(), 257);
@@ -95,9 +95,9 @@ TEST_F(GgufVocabularyTest, ChecksEveryField) {
   const std::pair<const char*, std::function<void(GgufVocabulary&)>> cases[] = {
       {R"(model is "bert")", [](auto& damaged) { damaged.model = "bert"; }},
       {R"(pre is "falcon")", [](auto& damaged) { damaged.pre_tokenizer = "falcon"; }},
-      {"must have from 1", [](auto& damaged) { damaged.tokens.clear(); }},
-      {"token 5 of", [](auto& damaged) { damaged.tokens[5] = "\xFF"; }},
-      {R"(has "a" twice)", [](auto& damaged) { damaged.tokens[5] = "a"; }},
+      {"must have from 1", [](auto& damaged) { damaged.tokens = {}; }},
+      {"token 5 of", [](auto& damaged) { damaged.tokens.set(5, "\xFF"); }},
+      {R"(has "a" twice)", [](auto& damaged) { damaged.tokens.set(5, "a"); }},
       {"299 entries for 300 tokens", [](auto& damaged) { damaged.token_types.pop_back(); }},
       {R"(the merge "a")", [](auto& damaged) { damaged.merges = {"a"}; }},
       {"bos_token_id is 300", [](auto& damaged) { damaged.bos_id = 300; }},

@@ -1,10 +1,11 @@
 """Tokenizers that have no tokenizer.json."""
 
+import base64
 import json
 import shutil
 
 import pytest
-from mistral_common.tokens.tokenizers.tekken import Tekkenizer
+import tiktoken
 from tokenizers import Tokenizer
 
 from support import awkward_text, models, vocabularies
@@ -48,10 +49,14 @@ def test_the_settings_beside_a_sentencepiece_model(folder, model_type, settings)
     assert_matches(folder, text, add_special=True)
 
 
-def test_tekken_json_alone_is_read_as_mistral_common_reads_it(folder):
+def test_tekken_json_alone_is_read_as_tiktoken_reads_it(folder):
+    """mistral-common gives tiktoken these ranks, and puts 1,000 special tokens before them."""
     shutil.copyfile(vocabularies.MISTRAL_DATA / "tekken_240911.json", folder / "tekken.json")
     text = TEXT + awkward_text.fuzz(10, 3000)
-    assert tokens_of(folder, text) == Tekkenizer.from_file(folder / "tekken.json").encode(text, bos=True, eos=False)
+    content = json.loads((folder / "tekken.json").read_text())
+    ranks = {base64.b64decode(token["token_bytes"]): 1000 + token["rank"] for token in content["vocab"][:130_072]}
+    oracle = tiktoken.Encoding("tekken", pat_str=content["config"]["pattern"], mergeable_ranks=ranks, special_tokens={})
+    assert tokens_of(folder, text + "[INST]<SPECIAL_999>") == [1, *oracle.encode(text), 3, 999]
 
 
 def test_tekken_json_may_list_its_special_tokens(folder):

@@ -128,7 +128,8 @@ def tekken(folder):
 
 
 def tekken_file(folder):
-    edit_json(folder / "tekken.json", **short_tekken())
+    listed = [{"rank": rank, "token_str": text} for rank, text in enumerate(["<unk>", "<s>", "</s>", "[INST]"])]
+    edit_json(folder / "tekken.json", special_tokens=listed, **short_tekken())
     settings = {"tokenizer_class": GENERIC, "bos_token": "<s>", "eos_token": "</s>", "add_bos_token": True}
     edit_json(folder / "tokenizer_config.json", **settings)
 

@@ -36,7 +36,7 @@ def refusal(folder):
         ("llama", {"additional_special_tokens": ["<mine>"]}),
         ("llama", {"tokenizer_class": GENERIC, "bos_token": None, "add_bos_token": True}),
         ("mistral", {"add_bos_token": True}),
-        ("phi3", {"added_tokens_decoder": {"5": {"content": "<|renamed|>"}, "1500": {"content": "<|end|>"}}}),
+        ("phi3", {"added_tokens_decoder": {"5": {"content": "<|renamed|>"}, "1000": {"content": "<|end|>"}}}),
         ("gemma2", {"tokenizer_class": None}),
         ("gemma3_text", {"tokenizer_class": "GemmaTokenizerFast", "add_bos_token": True}),
     ],

@@ -177,8 +177,9 @@ def mistral_file(folder, **settings):
 def trained_pieces(**options):
     """The bytes of a small tokenizer.model."""
     model = io.BytesIO()
-    lines = (awkward_text.fuzz(seed, 4) for seed in range(2000))
-    usual = {"model_type": "bpe", "vocab_size": 1500, "character_coverage": 0.9, "byte_fallback": True}
+    known = set("".join(awkward_text.SAMPLES)) - {"\t"}
+    lines = ("".join(filter(known.__contains__, awkward_text.fuzz(seed, 4))) for seed in range(2000))
+    usual = {"model_type": "bpe", "vocab_size": 1000, "byte_fallback": True}
     usual |= {"normalization_rule_name": "identity", "remove_extra_whitespaces": False, "num_threads": 1}
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=lines, model_writer=model, minloglevel=2, **(usual | options)

@@ -41,6 +41,8 @@ class Sizes:
 
 
 QWEN_HALF_BILLION = Sizes(width=896, layers=24, heads=14, kv_heads=2, mlp_width=4864, vocabulary=151936)
+# 507 million parameters in rows that are multiples of 256, with a vocabulary of GPT-2's size.
+WHOLE_BLOCKS = Sizes(width=1024, layers=30, heads=16, kv_heads=4, mlp_width=4096, vocabulary=50257)
 # 5.05 billion parameters, with an embedding of 2.2 GB in bf16.
 TEN_TIMES = Sizes(width=3584, layers=17, heads=28, kv_heads=4, mlp_width=18944, vocabulary=303872)
 
@@ -104,6 +106,7 @@ def write_config(folder: Path, sizes: Sizes) -> None:
         "intermediate_size": sizes.mlp_width,
         "vocab_size": sizes.vocabulary,
         "max_position_embeddings": 32768,
+        "rms_norm_eps": 1e-6,
         "rope_theta": 1000000.0,
         "tie_word_embeddings": True,
         "bos_token_id": sizes.vocabulary - 1,

@@ -1,51 +1,18 @@
 """Our GGUF files in other tools, and other tools' files in ours."""
 
 import struct
-import subprocess
 
 import gguf
-import numpy as np
 import pytest
 import torch
-import transformers
 from safetensors.torch import load_file
 
-from support.llama_server import llama_program, llama_server
-from support.models import reference_logits, save_tiny_model
+from support.gguf_files import assert_llama_cpp_agrees, convert, llama_quantize, tensors_of
+from support.models import save_tiny_model
 from support.program import slipway, slipway_json
 
-TEXT = "The harbour master counted 1,204 crates, then wrote: “naïve café prices rose by 7%”.\n\n  def launch(ship):"
 # The RMS error allowed in log-probabilities. llama.cpp also rounds activations to the weights' type.
 TOLERANCE = {"f32": 0.003, "f16": 0.01, "bf16": 0.05, "q8_0": 0.15}
-
-
-def convert(source, out, dtype):
-    slipway("convert", source, out, "--to", f"gguf:{dtype}")
-    return out
-
-
-def tensors_of(path):
-    return {tensor.name: tensor for tensor in gguf.GGUFReader(path).tensors}
-
-
-def assert_llama_cpp_agrees(source, artifact, tolerance):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
-    tokens = tokenizer.encode(TEXT, add_special_tokens=False)
-    expected = reference_logits(source, tokens).log_softmax(-1)
-    errors = []
-    with llama_server(artifact) as post:
-        assert post("/tokenize", content=TEXT)["tokens"] == tokens
-        if tokenizer.chat_template:
-            messages = [{"role": "user", "content": "Ahoy"}]
-            prompt = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
-            assert post("/apply-template", messages=messages)["prompt"] == prompt
-        for length in (3, 11, len(tokens)):
-            # The bias picks a token that is whole UTF-8, so that the server reports it.
-            reply = post("/completion", prompt=tokens[:length], n_predict=1, n_probs=50, logit_bias=[[tokens[0], 100]])
-            top = reply["completion_probabilities"][0]["top_logprobs"]
-            errors += [entry["logprob"] - expected[length - 1, entry["id"]].item() for entry in top]
-    assert len(errors) == 150
-    assert np.sqrt(np.mean(np.square(errors))) < tolerance
 
 
 @pytest.mark.parametrize("dtype", TOLERANCE)
@@ -117,11 +84,6 @@ def test_a_gguf_source_gives_the_same_file_as_the_original(model, request, tmp_p
     for middle in (convert(source, tmp_path / "folder", "f32"), direct):
         again = convert(middle, tmp_path / f"from-{middle.stem}.gguf", "q8_0")
         assert again.read_bytes() == direct.read_bytes()
-
-
-def llama_quantize(source, out, kind):
-    subprocess.run([llama_program("llama-quantize"), source, out, kind, "1"], check=True, capture_output=True)
-    return out
 
 
 @pytest.mark.parametrize("model", ["tiny_llama", "tiny_gpt2"])

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "support/errors.h"
+#include "support/random_values.h"
 
 namespace slipway {
 namespace {
@@ -46,6 +47,25 @@ TEST(Transforms, ReadAcrossQuantizedBlocks) {
   const Tensor quantized = cast(counting({2, 64}), DType::q8_0);
   const Values all = quantized.to_f32();
   EXPECT_EQ(part(transpose(quantized), {31, 2, 1, 1}), (Values{all[95], all[96]}));
+}
+
+TEST(Transforms, WeighEachColumnAlikeInAnyRectangle) {
+  Values importance(768, 1);
+  importance[300] = 200;
+  const Tensor source = tensor_from_values(random_values(40 * 768, 1), {40, 768});
+  const Tensor weighted = weighted_q6_k(source, importance);
+  const Values all = weighted.to_f32();
+  const Values plain = cast(source, DType::q6_k).to_f32();
+  const Values exact = source.to_f32();
+  double weighted_squares = 0;
+  double plain_squares = 0;
+  for (std::size_t row = 0; row < 40; ++row) {
+    const std::size_t first = row * 768;
+    ASSERT_EQ(part(weighted, {row, 1, 256, 256}), Values(&all[first + 256], &all[first + 512]));
+    weighted_squares += std::pow(all[first + 300] - exact[first + 300], 2);
+    plain_squares += std::pow(plain[first + 300] - exact[first + 300], 2);
+  }
+  EXPECT_LT(weighted_squares, plain_squares / 2);
 }
 
 TEST(Transforms, SliceAndJoinMatricesAndVectors) {

@@ -23,7 +23,7 @@ bool is_favoured_layer(std::size_t layer, std::size_t layers) {
   return layer < layers / 8 || layer >= 7 * layers / 8 || (layer - layers / 8) % 3 == 2;
 }
 
-TypeChoice choose_for_head(const Model& model, DType stored, DType main) {
+GgufTensorType choose_for_head(const Model& model, DType stored, DType main) {
   if (main == DType::q4_0 || main == DType::q4_k || main == DType::q5_k || main == DType::q6_k) {
     return {
         .intended = DType::q6_k, .reason = "the output head gets 6 bits", .importance = head_input_importance(model)};
@@ -35,7 +35,7 @@ TypeChoice choose_for_head(const Model& model, DType stored, DType main) {
   return {.intended = main, .reason = usual_reason};
 }
 
-TypeChoice choose_for_any_width(const Model& model, const GgufModelTensor& tensor, DType main) {
+GgufTensorType choose_for_any_width(const Model& model, const GgufModelTensor& tensor, DType main) {
   const auto holds = [&](Role role) { return std::ranges::contains(tensor.slots, role, &Slot::role); };
   const ModelSpec& spec = model.spec;
   if (tensor.tensor.shape().size() == 1 || holds(Role::position_embedding)) {
@@ -71,8 +71,8 @@ std::int64_t gguf_file_type(DType main) {
   return numbers.at(main);
 }
 
-TypeChoice choose_gguf_type(const Model& model, const GgufModelTensor& tensor, DType main) {
-  TypeChoice choice = choose_for_any_width(model, tensor, main);
+GgufTensorType choose_gguf_type(const Model& model, const GgufModelTensor& tensor, DType main) {
+  GgufTensorType choice = choose_for_any_width(model, tensor, main);
   const std::size_t columns = tensor.tensor.columns();
   choice.dtype = choice.intended;
   while (columns % info(choice.dtype).block_values != 0) choice.dtype = fallback_of(choice.dtype);

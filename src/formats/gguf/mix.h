@@ -12,7 +12,7 @@ namespace slipway {
 /// llama.cpp's number for a file of this mix.
 std::int64_t gguf_file_type(DType main);
 
-struct TypeChoice {
+struct GgufTensorType {
   DType dtype;
   DType intended;  ///< Differs if the rows are not whole blocks of it.
   std::string reason;
@@ -20,6 +20,6 @@ struct TypeChoice {
 };
 
 /// Reads no values but the final norm's.
-TypeChoice choose_gguf_type(const Model& model, const GgufModelTensor& tensor, DType main);
+GgufTensorType choose_gguf_type(const Model& model, const GgufModelTensor& tensor, DType main);
 
 }  // namespace slipway

@@ -36,7 +36,7 @@ bool was_quantized(const Model& model, const std::vector<Slot>& slots) {
   });
 }
 
-GgufPlacement place(const Model& model, const GgufModelTensor& expected, const TypeChoice& choice) {
+GgufPlacement place(const Model& model, const GgufModelTensor& expected, const GgufTensorType& choice) {
   GgufPlacement placement{expected.name, choice.dtype, choice.reason, choice.intended, expected.tensor.values()};
   if (info(choice.dtype).block_values == 1) return placement;
   if (expected.tensor.dtype() == choice.dtype) {
@@ -49,7 +49,7 @@ GgufPlacement place(const Model& model, const GgufModelTensor& expected, const T
   return placement;
 }
 
-Tensor stored_as(const Tensor& source, const TypeChoice& choice, const std::shared_ptr<ErrorMeter>& meter,
+Tensor stored_as(const Tensor& source, const GgufTensorType& choice, const std::shared_ptr<ErrorMeter>& meter,
                  bool allow_nonfinite) {
   // Quantizing refuses NaN and infinity by itself.
   if (meter && !choice.importance.empty()) return weighted_q6_k(source, choice.importance, meter);
@@ -69,7 +69,7 @@ GgufPlan plan_gguf(const Checkpoint& checkpoint, const Model& model, const GgufO
   GgufPlan plan;
   for (const GgufModelTensor& expected : gguf_tensors(model)) {
     for (const Slot& slot : expected.slots) plan.placement_of.emplace(slot, plan.placements.size());
-    const TypeChoice choice = choose_gguf_type(model, expected, options.dtype);
+    const GgufTensorType choice = choose_gguf_type(model, expected, options.dtype);
     const GgufPlacement& placement = plan.placements.emplace_back(place(model, expected, choice));
 
     const Tensor stored = stored_as(expected.tensor, choice, placement.error, options.allow_nonfinite);

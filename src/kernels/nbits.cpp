@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <vector>
 
 #include "kernels/transpose.h"
 
@@ -18,6 +19,8 @@ namespace {
 
 /// The inverse of anything smaller could overflow.
 constexpr float smallest_divisor = 0x1p-126F;
+/// So many blocks are searched side by side.
+constexpr std::size_t group_blocks = 16;
 
 /// The nearest whole number from `lowest` to `highest`.
 HWY_INLINE Floats nearest_level(Floats values, float lowest, float highest) {
@@ -27,15 +30,15 @@ HWY_INLINE Floats nearest_level(Floats values, float lowest, float highest) {
 
 /// Tries several roundings, fits a scale to each by least squares, and keeps the best. Errors in a block's large values
 /// count for more: those tend to meet large inputs, and a fit that clips them does worse than no search at all. Each
-/// lane has a block of its own, whose values are `stride` apart.
-HWY_INLINE Floats search_4_bit_scales(const float* values, std::size_t stride) {
+/// lane has a block of its own, whose values are `group_blocks` apart.
+HWY_INLINE Floats search_4_bit_scales(const float* values, const float* importance, std::size_t importance_stride) {
   constexpr float least_weight = 0.1F;
   // The levels to which the extreme value is stretched before rounding.
   constexpr float reaches[] = {7, 7.25F, 7.5F, 7.75F, 8, 8.25F, 8.5F, 8.75F, 9, 9.25F};
 
   Floats extreme = hn::Zero(df);
   for (std::size_t i = 0; i < nbits_block_values; ++i) {
-    const Floats value = hn::Load(df, values + i * stride);
+    const Floats value = hn::Load(df, values + i * group_blocks);
     extreme = hn::IfThenElse(hn::Gt(hn::Abs(value), hn::Abs(extreme)), value, extreme);
   }
   const auto vanishes = hn::Lt(hn::Abs(extreme), hn::Set(df, smallest_divisor));
@@ -44,8 +47,9 @@ HWY_INLINE Floats search_4_bit_scales(const float* values, std::size_t stride) {
   Floats units[nbits_block_values];
   Floats weights[nbits_block_values];
   for (std::size_t i = 0; i < nbits_block_values; ++i) {
-    units[i] = hn::Mul(hn::Load(df, values + i * stride), inverse);
-    weights[i] = hn::Add(hn::Mul(units[i], units[i]), hn::Set(df, least_weight));
+    units[i] = hn::Mul(hn::Load(df, values + i * group_blocks), inverse);
+    weights[i] = hn::Mul(hn::Add(hn::Mul(units[i], units[i]), hn::Set(df, least_weight)),
+                         hn::LoadU(df, importance + i * importance_stride));
   }
 
   Floats best_fit = hn::Zero(df);
@@ -68,22 +72,32 @@ HWY_INLINE Floats search_4_bit_scales(const float* values, std::size_t stride) {
   return hn::IfThenZeroElse(vanishes, hn::Mul(best_scale, hn::Neg(extreme)));
 }
 
-void choose_4_bit_scales(std::span<const float> values, std::span<float> scales) {
-  constexpr std::size_t group_blocks = 16;
+void choose_4_bit_scales(std::span<const float> values, std::span<const float> importance, std::span<float> scales) {
+  // Transposed like the values, and repeated so that a group can start at any block of a row.
+  const std::size_t row_blocks = std::max<std::size_t>(1, importance.size() / nbits_block_values);
+  const std::size_t stride = row_blocks + group_blocks;
+  std::vector<float> factors(nbits_block_values * stride, 1);
+  for (std::size_t block = 0; block < stride && !importance.empty(); ++block) {
+    const float* source = &importance[block % row_blocks * nbits_block_values];
+    for (std::size_t i = 0; i < nbits_block_values; ++i) factors[i * stride + block] = source[i];
+  }
+
   HWY_ALIGN float across[nbits_block_values * group_blocks]{};
   for (std::size_t first = 0; first < scales.size(); first += group_blocks) {
     const std::size_t blocks = std::min(group_blocks, scales.size() - first);
     transpose(std::as_bytes(values.subspan(first * nbits_block_values, blocks * nbits_block_values)),
               nbits_block_values, sizeof(float), reinterpret_cast<std::byte*>(across), group_blocks);
     for (std::size_t block = 0; block < blocks; block += lanes) {
-      store_within(search_4_bit_scales(across + block, group_blocks), scales.data(), first + block, scales.size());
+      const Floats found = search_4_bit_scales(across + block, &factors[first % row_blocks + block], stride);
+      store_within(found, scales.data(), first + block, scales.size());
     }
   }
 }
 
-void choose_nbits_scales(std::span<const float> values, std::size_t bits, std::span<float> scales) {
+void choose_nbits_scales(std::span<const float> values, std::span<const float> importance, std::size_t bits,
+                         std::span<float> scales) {
   if (bits == 4) {
-    choose_4_bit_scales(values, scales);
+    choose_4_bit_scales(values, importance, scales);
     return;
   }
   for (std::size_t block = 0; block < scales.size(); ++block) {
@@ -130,8 +144,9 @@ namespace slipway::kernels {
 HWY_EXPORT(choose_nbits_scales);
 HWY_EXPORT(encode_nbits);
 
-void choose_nbits_scales(std::span<const float> values, std::size_t bits, std::span<float> scales) {
-  HWY_DYNAMIC_DISPATCH(choose_nbits_scales)(values, bits, scales);
+void choose_nbits_scales(std::span<const float> values, std::span<const float> importance, std::size_t bits,
+                         std::span<float> scales) {
+  HWY_DYNAMIC_DISPATCH(choose_nbits_scales)(values, importance, bits, scales);
 }
 
 void encode_nbits(std::span<const float> values, std::size_t bits, std::span<const float> scales,

@@ -18,12 +18,16 @@ using kernels::nbits_block_values;
 
 class NbitsQuantizer {
  public:
-  NbitsQuantizer(Tensor source, std::size_t bits, DType scale_type, std::size_t kept_bytes)
+  NbitsQuantizer(Tensor source, std::vector<float> importance, std::size_t bits, DType scale_type,
+                 std::size_t kept_bytes)
       : source_{std::move(source)},
+        importance_{std::move(importance)},
         bits_{bits},
         scale_type_{info(scale_type)},
         row_blocks_{divide_up(source_.columns(), nbits_block_values)},
-        keepable_rows_{std::min(source_.rows(), kept_bytes / scale_row_bytes())} {}
+        keepable_rows_{std::min(source_.rows(), kept_bytes / scale_row_bytes())} {
+    if (!importance_.empty()) importance_.resize(row_blocks_ * nbits_block_values, 1);
+  }
 
   std::size_t row_blocks() const { return row_blocks_; }
   std::size_t code_row_bytes() const { return row_blocks_ * nbits_block_values * bits_ / 8; }
@@ -89,7 +93,7 @@ class NbitsQuantizer {
       source_.read_f32(source_.row_range(row + done, count), original);
       widen_rows(values, count);
 
-      kernels::choose_nbits_scales(values, bits_, block_scales);
+      kernels::choose_nbits_scales(values, importance_, bits_, block_scales);
       const std::span stored = scales.subspan(done * scale_row_bytes(), count * scale_row_bytes());
       scale_type_.encode(block_scales, stored);
       if (codes.empty()) continue;
@@ -119,6 +123,7 @@ class NbitsQuantizer {
   }
 
   Tensor source_;
+  std::vector<float> importance_;
   std::size_t bits_;
   const DTypeInfo& scale_type_;
   std::size_t row_blocks_;
@@ -150,10 +155,12 @@ Tensor from_whole_rows(DType dtype, std::size_t rows, std::size_t columns, Tenso
 
 }  // namespace
 
-NbitsMatrix quantize_nbits(Tensor source, std::size_t bits, DType scale_type, std::size_t kept_bytes) {
+NbitsMatrix quantize_nbits(Tensor source, std::vector<float> importance, std::size_t bits, DType scale_type,
+                           std::size_t kept_bytes) {
   const std::size_t rows = source.rows();
   const auto meter = std::make_shared<ErrorMeter>();
-  const auto quantizer = std::make_shared<NbitsQuantizer>(std::move(source), bits, scale_type, kept_bytes);
+  const auto quantizer =
+      std::make_shared<NbitsQuantizer>(std::move(source), std::move(importance), bits, scale_type, kept_bytes);
   const auto read_codes = [quantizer, meter](const Rect& rect, std::span<std::byte> out) {
     quantizer->read_codes(rect.row, rect.rows, out, rect.column == 0 ? meter.get() : nullptr);
   };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "tensor/error_meter.h"
 #include "tensor/tensor.h"
@@ -16,6 +17,8 @@ struct NbitsMatrix {
 
 /// `source` must hold only values that are finite in `scale_type`. Reading the codes keeps their scales until those
 /// are read, so that `source` is read once. Beyond `kept_bytes` of them, or in another order, scales are found again.
-NbitsMatrix quantize_nbits(Tensor source, std::size_t bits, DType scale_type, std::size_t kept_bytes = 64 << 20);
+/// `importance` is as choose_nbits_scales takes it.
+NbitsMatrix quantize_nbits(Tensor source, std::vector<float> importance, std::size_t bits, DType scale_type,
+                           std::size_t kept_bytes = 64 << 20);
 
 }  // namespace slipway

@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/error_context.h"
 #include "formats/onnx/banded_transpose.h"
+#include "formats/onnx/importance.h"
 #include "formats/onnx/nbits_matrix.h"
 #include "kernels/codecs.h"
 #include "tensor/finite.h"
@@ -68,7 +69,9 @@ std::string OnnxWeights::transposed(const Group& group) {
 
 OnnxWeights::Quantized OnnxWeights::quantized(const Group& group, std::size_t bits, std::string reason) {
   const Tensor source = joined(group, [&](const Tensor& part) { return quantizable(part, options_.io_type); });
-  const auto [codes, scales, error] = quantize_nbits(source, bits, options_.io_type);
+  std::vector<float> importance;
+  if (bits == 4) importance = input_importance(model_, group.roles.front(), group.layer);
+  const auto [codes, scales, error] = quantize_nbits(source, std::move(importance), bits, options_.io_type);
   const std::string name = fmt::format("{}_Q{}", group.name, bits);
   account_for(group, {name, DType::u8, std::move(reason), error}, source.values(), codes.bytes() + scales.bytes());
   return {place(name, codes, {source.rows(), scales.columns(), codes.columns() / scales.columns()}),

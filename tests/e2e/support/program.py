@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -23,6 +24,14 @@ def slipway(*arguments, status=0, stdin="", env=None, cwd=None, timeout=600):
 
 def slipway_json(*arguments, **options):
     return json.loads(slipway(*arguments, "--json", **options).stdout)
+
+
+def peak_kib(*arguments):
+    """A command's peak resident memory. It starts at the parent's size, so a small interpreter has to be the parent."""
+    script = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+    return int(subprocess.check_output([sys.executable, "-c", script, SLIPWAY, *map(str, arguments)]))
 
 
 def free_port():

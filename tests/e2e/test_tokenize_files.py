@@ -36,7 +36,7 @@ def refusal(folder):
         ("llama", {"additional_special_tokens": ["<mine>"]}),
         ("llama", {"tokenizer_class": GENERIC, "bos_token": None, "add_bos_token": True}),
         ("mistral", {"add_bos_token": True}),
-        ("phi3", {"added_tokens_decoder": {"5": {"content": "<|renamed|>"}, "1000": {"content": "<|end|>"}}}),
+        ("phi3", {"added_tokens_decoder": {"10": {"content": "<|renamed|>"}, "1000": {"content": "<|end|>"}}}),
         ("gemma2", {"tokenizer_class": None}),
         ("gemma3_text", {"tokenizer_class": "GemmaTokenizerFast", "add_bos_token": True}),
     ],
@@ -46,6 +46,7 @@ def test_the_settings_beside_a_sentencepiece_model(folder, model_type, settings)
     edit_json(folder / "config.json", model_type=model_type)
     edit_json(folder / "tokenizer_config.json", **({"tokenizer_class": "LlamaTokenizer"} | settings))
     text = "word" + awkward_text.fuzz(9, 2000, [*spellings(folder), *vocabularies.GEMMA_SYMBOLS]) + "."
+    text = text.replace("<td>", "<td >")  # The piece that is renamed, to which transformers gives a new id.
     assert_matches(folder, text, add_special=True)
 
 

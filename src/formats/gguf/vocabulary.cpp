@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error_context.h"
@@ -90,9 +91,13 @@ void require_every_byte(const Definition& definition) {
 }
 
 void require_round_trip(const Definition& source, const GgufVocabulary& vocabulary) {
-  const Definition restored = import_vocabulary(vocabulary);
+  const Definition restored = import_all_but_merges(vocabulary);
   require(restored.tokens == source.tokens && restored.added == source.added, "its tokens would change");
-  require(restored.merges == source.merges, "its merges would change");
+  // Spellings are distinct, so the same spellings are the same tokens.
+  const auto is_same = [&](std::string_view text, const tokenizer::Merge& merge) {
+    return sides_of_merge(text) == std::pair{source.tokens[merge.left], source.tokens[merge.right]};
+  };
+  require(std::ranges::equal(vocabulary.merges.items(), source.merges, is_same), "its merges would change");
   require(restored.before_prompt == source.before_prompt && restored.after_prompt == source.after_prompt,
           "its post_processor adds something other than one BOS before the text and one EOS after it");
 }

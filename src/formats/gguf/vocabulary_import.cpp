@@ -61,9 +61,8 @@ std::vector<tokenizer::Merge> read_merges(const GgufVocabulary& vocabulary, cons
   std::vector<tokenizer::Merge> merges;
   merges.reserve(vocabulary.merges.size());
   for (const std::string_view merge : vocabulary.merges.items()) {
-    const std::size_t space = merge.find(' ', 1);
-    if (space == std::string_view::npos ||
-        !tokenizer::append_merge(tokens, merge.substr(0, space), merge.substr(space + 1), merges)) {
+    const auto [left, right] = sides_of_merge(merge);
+    if (!tokenizer::append_merge(tokens, left, right, merges)) {
       throw Error{Kind::bad_input, "the merge {} in tokenizer.ggml.merges does not join two tokens into a third",
                   json_quoted(merge)};
     }
@@ -99,7 +98,13 @@ void read_roles(const GgufVocabulary& vocabulary, const Field& details, Definiti
 
 }  // namespace
 
-Definition import_vocabulary(const GgufVocabulary& vocabulary) {
+std::pair<std::string_view, std::string_view> sides_of_merge(std::string_view merge) {
+  const std::size_t space = merge.find(' ', 1);
+  if (space == std::string_view::npos) return {merge, {}};
+  return {merge.substr(0, space), merge.substr(space + 1)};
+}
+
+Definition import_all_but_merges(const GgufVocabulary& vocabulary) {
   constexpr const char* details_key = "slipway.tokenizer";
   const Field details =
       vocabulary.details.empty() ? Field{details_key, nullptr} : Field::parse(details_key, vocabulary.details);
@@ -107,13 +112,18 @@ Definition import_vocabulary(const GgufVocabulary& vocabulary) {
   Definition definition{.pipeline = pipeline_of(style), .tokens = read_tokens(vocabulary)};
   import_added_tokens(vocabulary, details, definition);
   read_roles(vocabulary, details, definition);
-  const bool by_score = style.is_sentencepiece() && vocabulary.merges.empty() && !details;
-  definition.merges =
-      by_score ? merges_from_scores(vocabulary, definition.tokens) : read_merges(vocabulary, definition.tokens);
   if (definition.bos && vocabulary.add_bos.value_or(adds_bos_by_default(style))) {
     definition.before_prompt = {*definition.bos};
   }
   if (definition.eos && vocabulary.add_eos.value_or(false)) definition.after_prompt = {*definition.eos};
+  return definition;
+}
+
+Definition import_vocabulary(const GgufVocabulary& vocabulary) {
+  Definition definition = import_all_but_merges(vocabulary);
+  const bool by_score = definition.pipeline.byte_fallback && vocabulary.merges.empty() && vocabulary.details.empty();
+  definition.merges =
+      by_score ? merges_from_scores(vocabulary, definition.tokens) : read_merges(vocabulary, definition.tokens);
   return definition;
 }
 

@@ -1,8 +1,10 @@
 #include "formats/gguf/vocabulary_scores.h"
 
 #include <algorithm>
+#include <bitset>
 #include <cmath>
 #include <functional>
+#include <span>
 #include <tuple>
 
 #include "base/error.h"
@@ -11,6 +13,40 @@
 #include "text/tokenizer/merges.h"
 
 namespace slipway {
+namespace {
+
+/// Tells cheaply of most words that two lists of merges must cut them alike. A merge acts only where the bytes on each
+/// side of its seam are neighbours, and merges that have the same rank in both lists act alike.
+class DisputedSeams {
+ public:
+  DisputedSeams(const tokenizer::Definition& definition, std::span<const tokenizer::Merge> others) {
+    const auto mark = [&](std::span<const tokenizer::Merge> these, std::span<const tokenizer::Merge> those) {
+      for (std::size_t rank = 0; rank < these.size(); ++rank) {
+        if (rank < those.size() && these[rank] == those[rank]) continue;
+        const std::string_view left = definition.tokens[these[rank].left];
+        const std::string_view right = definition.tokens[these[rank].right];
+        seams_.set(seam(left.back(), right.front()));
+        // A fallback token is not spelled as the byte that it stands for.
+        if (left.contains("<0x") || right.contains("<0x")) is_blind_ = true;
+      }
+    };
+    mark(definition.merges, others);
+    mark(others, definition.merges);
+  }
+
+  bool may_affect(std::string_view word) const {
+    const auto is_disputed = [this](char left, char right) { return seams_[seam(left, right)]; };
+    return is_blind_ || std::ranges::adjacent_find(word, is_disputed) != word.end();
+  }
+
+ private:
+  static std::size_t seam(unsigned char left, unsigned char right) { return (std::size_t{left} << 8) | right; }
+
+  std::bitset<1 << 16> seams_;
+  bool is_blind_ = false;
+};
+
+}  // namespace
 
 std::vector<float> scores_from_merges(const tokenizer::Definition& definition, std::size_t count) {
   std::vector<float> scores(count, -static_cast<float>(definition.merges.size()) - 1);
@@ -40,11 +76,13 @@ std::vector<tokenizer::Merge> merges_from_scores(const GgufVocabulary& vocabular
 
 void require_faithful_scores(const tokenizer::Definition& definition, const GgufVocabulary& vocabulary) {
   const tokenizer::Bpe by_rank{definition, definition.merges};
-  const tokenizer::Bpe by_score{definition, merges_from_scores(vocabulary, definition.tokens)};
+  const std::vector<tokenizer::Merge> scored = merges_from_scores(vocabulary, definition.tokens);
+  const tokenizer::Bpe by_score{definition, scored};
+  const DisputedSeams disputed{definition, scored};
   std::vector<Token> expected;
   std::vector<Token> actual;
   for (Token id = 0; id < std::ssize(definition.tokens); ++id) {
-    if (vocabulary.type_of(id) != GgufVocabulary::normal) continue;
+    if (vocabulary.type_of(id) != GgufVocabulary::normal || !disputed.may_affect(definition.tokens[id])) continue;
     expected.clear();
     actual.clear();
     by_rank.encode(definition.tokens[id], false, expected);

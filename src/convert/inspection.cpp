@@ -10,11 +10,11 @@
 #include "convert/source_side_files.h"
 #include "formats/gguf/header.h"
 #include "formats/onnx/package.h"
-#include "formats/onnx/package_tokenizer.h"
 #include "formats/peft/adapter.h"
 #include "model/model.h"
 #include "model/plain_tensors.h"
 #include "model/ties.h"
+#include "tensor/side_document.h"
 
 namespace slipway {
 namespace {

@@ -7,8 +7,8 @@
 #include "engine/onnx_logits.h"
 #include "formats/onnx/graph_summary.h"
 #include "formats/onnx/package.h"
-#include "formats/onnx/package_tokenizer.h"
 #include "measure/passages.h"
+#include "tensor/side_document.h"
 
 namespace slipway {
 namespace {

@@ -7,8 +7,9 @@
 #include <limits>
 #include <utility>
 
-#include "base/format.h"
 #include "formats/onnx/package_tokenizer.h"
+#include "formats/onnx/ports.h"
+#include "tensor/side_document.h"
 
 namespace slipway {
 namespace {
@@ -52,29 +53,30 @@ Json genai_special_tokens(const ModelSpec& spec, const PackagedTokenizer& tokeni
 Json genai_decoder(const ModelSpec& spec, const OnnxPackageOptions& options) {
   Json providers = Json::array();
   if (options.cuda) providers.push_back(Json::object({{"cuda", Json::object({{"enable_cuda_graph", "0"}})}}));
-  Json inputs = {{"input_ids", "input_ids"}, {"attention_mask", "attention_mask"}};
-  if (options.takes_positions) inputs["position_ids"] = "position_ids";
-  inputs["past_key_names"] = "past_key_values.%d.key";
-  inputs["past_value_names"] = "past_key_values.%d.value";
-  return {
-      {"filename", "model.onnx"},
-      {"session_options", {{"log_id", "onnxruntime-genai"}, {"provider_options", providers}}},
-      {"hidden_size", spec.width},
-      {"head_size", options.head_size},
-      {"num_attention_heads", spec.heads},
-      {"num_key_value_heads", spec.kv_heads},
-      {"num_hidden_layers", spec.layers},
-      {"inputs", inputs},
-      {"outputs",
-       {{"logits", "logits"}, {"present_key_names", "present.%d.key"}, {"present_value_names", "present.%d.value"}}}};
+  return {{"filename", "model.onnx"},
+          {"session_options", {{"log_id", "onnxruntime-genai"}, {"provider_options", providers}}},
+          {"hidden_size", spec.width},
+          {"head_size", spec.head_size},
+          {"num_attention_heads", spec.heads},
+          {"num_key_value_heads", spec.kv_heads},
+          {"num_hidden_layers", spec.layers},
+          {"inputs",
+           {{"input_ids", onnx_ports::tokens},
+            {"attention_mask", onnx_ports::mask},
+            {"past_key_names", "past_key_values.%d.key"},
+            {"past_value_names", "past_key_values.%d.value"}}},
+          {"outputs",
+           {{"logits", onnx_ports::logits},
+            {"present_key_names", "present.%d.key"},
+            {"present_value_names", "present.%d.value"}}}};
 }
 
 /// What `generation` leaves out has transformers' default.
-Json genai_search(const ModelSpec& spec, const OnnxPackageOptions& options, const Field& generation) {
+Json genai_search(const ModelSpec& spec, const Field& generation) {
   constexpr double largest = std::numeric_limits<float>::max();
   const std::int64_t top_k = generation["top_k"].optional_integer(INT32_MIN, INT32_MAX).value_or(50);
   return {{"max_length", spec.context_length},
-          {"past_present_share_buffer", options.shares_cache},
+          {"past_present_share_buffer", true},
           {"do_sample", generation["do_sample"].flag(false)},
           {"temperature", generation["temperature"].number(0, largest, 1)},
           {"top_k", std::clamp<std::int64_t>(top_k, 0, static_cast<std::int64_t>(spec.vocabulary_size))},
@@ -90,19 +92,19 @@ std::string genai_config_text(const Checkpoint& source, const ModelSpec& spec, c
       {"type", genai_model_type(spec)}, {"vocab_size", spec.vocabulary_size}, {"context_length", spec.context_length}};
   model.update(genai_special_tokens(spec, tokenizer, std::vector{generation, config}));
   model["decoder"] = genai_decoder(spec, options);
-  const Json whole = {{"model", model}, {"search", genai_search(spec, options, generation ? generation : config)}};
+  const Json whole = {{"model", model}, {"search", genai_search(spec, generation ? generation : config)}};
   return dump_json(whole, 2) + '\n';
 }
 
-void emit_cache_ports(YAML::Emitter& yaml, const char* key, std::string_view stem, std::size_t layers) {
+void emit_cache_ports(YAML::Emitter& yaml, const char* key, decltype(onnx_ports::past) port, std::size_t layers) {
   yaml << key << YAML::BeginSeq;
   for (std::size_t layer = 0; layer < layers; ++layer) {
-    yaml << fmt::format("{}.{}.key", stem, layer) << fmt::format("{}.{}.value", stem, layer);
+    yaml << port(layer, "key") << port(layer, "value");
   }
   yaml << YAML::EndSeq;
 }
 
-std::string inference_metadata_text(const ModelSpec& spec, const OnnxPackageOptions& options) {
+std::string inference_metadata_text(const ModelSpec& spec) {
   const char* attention = spec.kv_heads < spec.heads ? "grouped_query_attention" : "multi_head_attention";
   YAML::Emitter yaml;
   yaml << YAML::BeginMap << "schema_version" << "v1";
@@ -111,18 +113,17 @@ std::string inference_metadata_text(const ModelSpec& spec, const OnnxPackageOpti
   yaml << "vocab_size" << spec.vocabulary_size << "max_sequence_length" << spec.context_length;
 
   yaml << "attention" << YAML::BeginMap << "type" << attention << "num_attention_heads" << spec.heads;
-  yaml << "num_kv_heads" << spec.kv_heads << "head_dim" << options.head_size;
+  yaml << "num_kv_heads" << spec.kv_heads << "head_dim" << spec.head_size;
   // A runtime may drop from every layer's cache what is outside this window.
   if (std::cmp_equal(std::ranges::count(spec.sliding_layers, true), spec.layers)) {
     yaml << "sliding_window" << spec.sliding_window;
   }
   yaml << YAML::EndMap;
 
-  yaml << "io" << YAML::BeginMap << "token_input" << "input_ids" << "attention_mask_input" << "attention_mask";
-  if (options.takes_positions) yaml << "position_ids_input" << "position_ids";
-  yaml << "logits_output" << "logits" << "aliasing" << (options.shares_cache ? "permitted" : "forbidden");
-  emit_cache_ports(yaml, "kv_inputs", "past_key_values", spec.layers);
-  emit_cache_ports(yaml, "kv_outputs", "present", spec.layers);
+  yaml << "io" << YAML::BeginMap << "token_input" << onnx_ports::tokens << "attention_mask_input" << onnx_ports::mask;
+  yaml << "logits_output" << onnx_ports::logits << "aliasing" << "permitted";
+  emit_cache_ports(yaml, "kv_inputs", onnx_ports::past, spec.layers);
+  emit_cache_ports(yaml, "kv_outputs", onnx_ports::present, spec.layers);
   yaml << YAML::EndMap << YAML::EndMap << YAML::EndMap;
   return std::string{yaml.c_str()} + '\n';
 }
@@ -130,15 +131,13 @@ std::string inference_metadata_text(const ModelSpec& spec, const OnnxPackageOpti
 }  // namespace
 
 SideFiles onnx_package_files(const Checkpoint& source, const ModelSpec& spec, const OnnxPackageOptions& options) {
-  OnnxPackageOptions graph = options;
-  if (graph.head_size == 0) graph.head_size = spec.head_size;
   const PackagedTokenizer tokenizer = package_tokenizer(source);
   SideFiles files = tokenizer.files;
   const auto add = [&](std::string_view name, std::string text) {
     files[std::string{name}] = bytes_in_memory(std::string{name}, std::move(text));
   };
-  add(genai_config_name, genai_config_text(source, spec, graph, tokenizer));
-  add(inference_metadata_name, inference_metadata_text(spec, graph));
+  add(genai_config_name, genai_config_text(source, spec, options, tokenizer));
+  add(inference_metadata_name, inference_metadata_text(spec));
   return files;
 }
 

@@ -11,12 +11,8 @@ namespace slipway {
 inline constexpr std::string_view genai_config_name = "genai_config.json";
 inline constexpr std::string_view inference_metadata_name = "inference_metadata.yaml";
 
-/// What a runtime must know of model.onnx that the spec does not say.
 struct OnnxPackageOptions {
-  bool takes_positions = false;  ///< It has the input `position_ids`.
-  bool shares_cache = true;      ///< `past_key_values.*` and `present.*` may be one buffer.
-  bool cuda = false;
-  std::size_t head_size = 0;  ///< In the cache, if that is not the spec's.
+  bool cuda = false;  ///< Or else the CPU provider.
 };
 
 /// All files of an ONNX folder but the graph and its data: the source's side files, with the tokenizer and the chat

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "tensor/side_document.h"
 #include "text/chat_template.h"
 #include "text/tokenizer.h"
 #include "text/tokenizer/definition.h"
@@ -71,13 +72,6 @@ void add_template_files(SideFiles& files) {
 }
 
 }  // namespace
-
-Field side_document(const SideFiles& files, std::string_view name) {
-  const auto file = files.find(name);
-  if (file == files.end()) return {std::string{name}, nullptr};
-  const std::string origin = file->second->name();
-  return {origin, std::make_shared<const Json>(parse_python_json(read_all(*file->second), origin))};
-}
 
 PackagedTokenizer package_tokenizer(const Checkpoint& source) {
   Checkpoint package{.origin = source.origin, .config = source.config, .files = source.files};

@@ -1,10 +1,8 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 #include <vector>
 
-#include "base/field.h"
 #include "tensor/checkpoint.h"
 #include "text/token.h"
 
@@ -22,8 +20,5 @@ struct PackagedTokenizer {
 /// onnxruntime-genai reads only tokenizer.json, a tokenizer_config.json that names a class, and one chat template. This
 /// adds or rewrites no more than it takes to have those, and transformers gets the same tokenizer from the result.
 PackagedTokenizer package_tokenizer(const Checkpoint& source);
-
-/// A side file that holds a JSON object. The result is absent if there is no such file.
-Field side_document(const SideFiles& files, std::string_view name);
 
 }  // namespace slipway

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from support.families import family_model
 from support.models import reference_logits, save_tiny_model
 from support.program import ROOT, slipway, slipway_json
 
@@ -56,6 +57,24 @@ def test_a_q8_0_of_a_real_model_passes_and_fails_with_another_rope_base(smollm, 
     wrong = shutil.copytree(smollm, tmp_path / "wrong")
     edit_json(wrong / "config.json", lambda config: config.update(rope_theta=10000))
     assert failure(wrong, artifact)["mean_kl"] > 0.1
+
+
+def test_the_4_bit_limit_passes_a_real_model_and_not_one_damaged_layer(smollm, tmp_path):
+    from gguf import GGUFReader
+
+    artifact = converted(smollm, tmp_path, "q4_0")
+    report = slipway_json("verify", smollm, artifact, "--tokens", 256)
+    assert (report["passed"], report["max_kl"]) == (True, 0.5)
+    matrix = next(tensor for tensor in GGUFReader(artifact, "r+").tensors if tensor.name == "blk.2.ffn_down.weight")
+    matrix.data[:] = matrix.data[::-1].copy()
+    assert failure(smollm, artifact, tokens=256)["mean_kl"] > 0.5
+
+
+@pytest.mark.parametrize(("target", "limit"), [("q6_k", 0.1), ("q5_k_m", 0.1), ("q4_k_m", 0.5)])
+def test_the_limit_follows_the_narrowest_type_of_a_mix(tmp_path, target, limit):
+    source = family_model("llama", width=256)
+    report = slipway_json("verify", source, converted(source, tmp_path, target), "--tokens", 200)
+    assert (report["passed"], report["max_kl"]) == (True, limit)
 
 
 @pytest.mark.parametrize(("target", "limit"), [("f32", 0.002), ("f16", 0.002), ("bf16", 0.002), ("q8_0", 0.02)])

@@ -24,4 +24,7 @@ std::vector<JsonMember> json_members(std::string_view object);
 /// A well-formed object with `value`, itself JSON text, under `key`. A new member goes last, indented like the others.
 std::string with_json_member(std::string_view object, std::string_view key, std::string_view value);
 
+/// A well-formed object without any member under `key`.
+std::string without_json_member(std::string_view object, std::string_view key);
+
 }  // namespace slipway

@@ -91,14 +91,24 @@ std::string Anatomy::rule_name(std::string_view name) const {
   return pattern;
 }
 
-std::optional<Layout> Anatomy::layout(std::string_view name) const {
-  if (name == head) return Layout::linear;
+const TensorRule* Anatomy::rule_of_weight(std::string_view name) const {
   constexpr std::string_view ending = ".weight";
-  if (architecture_ == nullptr || !name.ends_with(ending)) return std::nullopt;
+  if (architecture_ == nullptr || !name.ends_with(ending)) return nullptr;
   name.remove_suffix(ending.size());
   const auto rules = architecture_->naming.rules;
   const auto rule = std::ranges::find(rules, rule_name(name), &TensorRule::module);
-  return rule == rules.end() ? std::nullopt : std::optional{rule->layout};
+  return rule == rules.end() ? nullptr : &*rule;
+}
+
+std::optional<Layout> Anatomy::layout(std::string_view name) const {
+  if (name == head) return Layout::linear;
+  const TensorRule* rule = rule_of_weight(name);
+  return rule == nullptr ? std::nullopt : std::optional{rule->layout};
+}
+
+std::optional<Role> Anatomy::role(std::string_view name) const {
+  const TensorRule* rule = rule_of_weight(name);
+  return rule == nullptr ? std::nullopt : std::optional{rule->role};
 }
 
 bool Anatomy::is_buffer(std::string_view name) const {

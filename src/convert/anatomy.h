@@ -15,8 +15,13 @@ class Anatomy {
  public:
   explicit Anatomy(const Checkpoint& checkpoint);
 
+  bool is_known() const { return architecture_ != nullptr; }
+
   /// How the architecture lays out a weight, if it is known.
   std::optional<Layout> layout(std::string_view name) const;
+
+  /// The role of a weight, or its first if it is fused, if that is known.
+  std::optional<Role> role(std::string_view name) const;
 
   /// Whether the model is known to do without this tensor.
   bool is_buffer(std::string_view name) const;
@@ -37,6 +42,7 @@ class Anatomy {
 
  private:
   std::string rule_name(std::string_view name) const;
+  const TensorRule* rule_of_weight(std::string_view name) const;
 
   const Architecture* architecture_ = nullptr;
 };

@@ -6,6 +6,7 @@
 
 #include "base/error_context.h"
 #include "convert/artifact.h"
+#include "convert/dequantize.h"
 #include "convert/run_survey.h"
 #include "convert/source_side_files.h"
 #include "formats/gguf/header.h"
@@ -106,18 +107,27 @@ std::vector<std::optional<Tensor>> list_checkpoint(ModelInspection& model, const
   model.inert_globals = checkpoint.inert_globals;
   if (checkpoint.config) model.architecture = text_in(*checkpoint.config, "model_type");
 
+  std::vector<std::optional<Tensor>> readable;
+  for (const auto& [name, tensor, same_as] : checkpoint.tensors) {
+    model.tensors.push_back({name, std::string{info(tensor.dtype()).name}, tensor.shape(), tensor.bytes()});
+    readable.emplace_back(tensor);
+  }
+  const Quantization quantization = find_quantization(checkpoint);
+  if (!quantization.scheme.empty()) {
+    model.quantization = quantization.scheme;
+  } else if (checkpoint.config) {
+    model.quantization = text_in(checkpoint.config->value("quantization_config", Json{}), "quant_method");
+  }
+  checkpoint = dequantize(std::move(checkpoint), quantization);
+
   const Ties ties = find_ties(checkpoint, TieEvidence::headers);
   const auto is_tied = [&](const std::string& name) { return ties.stored_under.contains(name); };
-  std::vector<std::optional<Tensor>> readable;
   for (NamedTensor named : checkpoint.tensors) {
-    const Tensor& tensor = named.tensor;
-    model.tensors.push_back({named.name, std::string{info(tensor.dtype()).name}, tensor.shape(), tensor.bytes()});
-    readable.emplace_back(tensor);
     // A head that is stored before its embedding must not leave both uncounted.
     if (const auto tie = ties.stored_under.find(named.same_as); tie != ties.stored_under.end()) {
       if (tie->second == named.name) named.same_as.clear();
     }
-    if (is_parameter(named) && !is_tied(named.name)) model.parameters += tensor.values();
+    if (is_parameter(named) && !is_tied(named.name)) model.parameters += named.tensor.values();
   }
   if (weights.is_adapter()) {
     describe_adapter(model, *weights.folder);

@@ -26,9 +26,10 @@ struct ModelInspection {
   std::string path;
   std::string format;
   std::optional<std::string> architecture;
-  std::optional<std::string> base_model;  ///< Of an adapter that names one.
+  std::optional<std::string> base_model;    ///< Of an adapter that names one.
+  std::optional<std::string> quantization;  ///< Of safetensors or a pickle: "bnb-nf4", "fp8", "gptq".
   std::vector<StoredTensor> tensors;
-  std::uint64_t parameters = 0;  ///< Without masks and rotary tables, and with tied tensors counted once.
+  std::uint64_t parameters = 0;  ///< Without masks, rotary tables and scales, and with tied tensors counted once.
   std::uint64_t bytes = 0;
   std::optional<ModelSpec> spec;  ///< Nothing if Slipway cannot run the model,
   std::string why_unsupported;    ///< for this reason.

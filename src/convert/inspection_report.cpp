@@ -35,6 +35,7 @@ Json model_json(const ModelInspection& model) {
   Json document{{"format", model.format},
                 {"path", model.path},
                 {"architecture", or_null(model.architecture)},
+                {"quantization", or_null(model.quantization)},
                 {"parameters", model.parameters},
                 {"bytes", model.bytes},
                 {"supported", model.spec.has_value()},
@@ -95,6 +96,7 @@ std::string summary(const ModelInspection& model) {
   add("format", model.format);
   if (model.base_model) add("base model", printable(*model.base_model));
   add("architecture", printable(model.architecture.value_or("unknown")));
+  if (model.quantization) add("quantization", printable(*model.quantization));
   add("parameters", format_count(model.parameters));
   add("tensors", fmt::format("{}, {}", format_count(model.tensors.size()), format_bytes(model.bytes)));
   if (const auto& spec = model.spec) {

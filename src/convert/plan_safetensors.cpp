@@ -1,7 +1,8 @@
+#include "convert/plan_safetensors.h"
+
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
-#include <map>
+#include <utility>
 
 #include "base/error.h"
 #include "convert/plan_weights.h"
@@ -14,28 +15,10 @@
 namespace slipway {
 namespace {
 
-/// Its tensors are codes and scales, and its config's dtype is the one to compute in.
-bool is_prequantized(const Checkpoint& source) {
-  return source.config && !source.config->value("quantization_config", Json{}).is_null();
-}
-
-/// The floating type that most of the weights have, among those that a config can name.
-std::optional<DType> prevailing_dtype(std::span<const NamedTensor> tensors) {
-  std::map<DType, std::size_t> values;
-  for (const NamedTensor& named : tensors) {
-    const DTypeInfo& type = info(named.tensor.dtype());
-    if (type.floating && !is_mask(named)) values[type.dtype] += named.tensor.values();
-  }
-  const auto most = std::ranges::max_element(values, {}, [](const auto& entry) { return entry.second; });
-  return most == values.end() || info(most->first).block_bytes == 1 ? std::nullopt : std::optional{most->first};
-}
-
-SideFiles updated_side_files(Checkpoint model, std::span<const NamedTensor> stored, const Target& target,
-                             const Ties& ties) {
+void update_config(Checkpoint& model, const Target& target, const Ties& ties) {
   if (ties.contradicted) set_config_flag(model, "tie_word_embeddings", false);
-  const std::optional<DType> dtype = is_prequantized(model) ? std::nullopt : prevailing_dtype(stored);
+  const std::optional<DType> dtype = is_prequantized(model) ? std::nullopt : prevailing_dtype(model.tensors);
   if (dtype && (target.dtype || config_names_other_dtype(model, *dtype))) set_config_dtype(model, *dtype);
-  return std::move(model.files);
 }
 
 std::string reason_for_type(const Tensor& source, DType after, const Target& target) {
@@ -47,6 +30,37 @@ std::string reason_for_type(const Tensor& source, DType after, const Target& tar
 
 }  // namespace
 
+bool is_prequantized(const Checkpoint& source) {
+  return source.config && !source.config->value("quantization_config", Json{}).is_null();
+}
+
+PlainModel as_plain_model(const Checkpoint& source, const Target& target) {
+  const Ties ties = find_ties(source);
+  const std::vector<NamedTensor> plain = dequantized(source);
+  PlainModel result{{.origin = source.origin, .config = source.config, .files = source.files}};
+  result.model.tensors.reserve(plain.size());
+  result.records.reserve(plain.size());
+  for (std::size_t i = 0; i < plain.size(); ++i) {
+    const std::string& name = plain[i].name;
+    if (const auto tie = ties.stored_under.find(name); tie != ties.stored_under.end()) {
+      result.records.push_back(
+          {name, "dropped", fmt::format("tied to {}, and stored once under that name", tie->second)});
+      continue;
+    }
+    const Tensor tensor = target.dtype ? cast_floating(plain[i], *target.dtype) : plain[i].tensor;
+    result.model.tensors.push_back({name, tensor});
+    const std::string reason = reason_for_type(source.tensors[i].tensor, tensor.dtype(), target);
+    result.records.push_back({name, "written", reason, name, tensor.dtype()});
+  }
+  update_config(result.model, target, ties);
+  return result;
+}
+
+NamedTensor checked_for_writing(NamedTensor named, const Target& target) {
+  if (!target.allow_nonfinite && !is_mask(named)) named.tensor = require_finite(named.tensor);
+  return named;
+}
+
 WeightsPlan plan_as_safetensors(const Checkpoint& source, const Target& target) {
   if (target.dtype && is_prequantized(source)) {
     throw Error{Kind::bad_input,
@@ -54,25 +68,10 @@ WeightsPlan plan_as_safetensors(const Checkpoint& source, const Target& target) 
                 "out, or convert the model from before it was quantized",
                 source.origin};
   }
-  const Ties ties = find_ties(source);
-  const std::vector<NamedTensor> plain = dequantized(source);
-  WeightsPlan plan;
-  std::vector<NamedTensor> stored;
-  for (std::size_t i = 0; i < plain.size(); ++i) {
-    const std::string& name = plain[i].name;
-    if (const auto tie = ties.stored_under.find(name); tie != ties.stored_under.end()) {
-      plan.tensors.push_back(
-          {name, "dropped", fmt::format("tied to {}, and stored once under that name", tie->second)});
-      continue;
-    }
-    const Tensor tensor = target.dtype ? cast_floating(plain[i], *target.dtype) : plain[i].tensor;
-    stored.push_back({name, target.allow_nonfinite || is_mask(plain[i]) ? tensor : require_finite(tensor)});
-    const std::string reason = reason_for_type(source.tensors[i].tensor, tensor.dtype(), target);
-    plan.tensors.push_back({name, "written", reason, name, tensor.dtype()});
-  }
-  plan.files = plan_safetensors(stored, target.max_shard_bytes, source.origin);
-  plan.side_files = updated_side_files(source, stored, target, ties);
-  return plan;
+  auto [model, records] = as_plain_model(source, target);
+  for (NamedTensor& named : model.tensors) named = checked_for_writing(named, target);
+  return {plan_safetensors(model.tensors, target.max_shard_bytes, source.origin), std::move(records),
+          std::move(model.files)};
 }
 
 }  // namespace slipway

@@ -7,6 +7,7 @@
 #include "base/progress.h"
 #include "base/quoting.h"
 #include "convert/average.h"
+#include "convert/dequantize.h"
 #include "convert/lora.h"
 #include "convert/run.h"
 #include "convert/source_side_files.h"
@@ -40,7 +41,8 @@ Checkpoint open_weights(const SourcePlace& place, const StoredWeights& weights) 
   checkpoint.inputs = beside.inputs;
   if (place.file.empty()) checkpoint.inputs.push_back(place.folder->local_path());
   for (const std::string& name : names) checkpoint.inputs.push_back(folder.local_path() / name);
-  return checkpoint;
+  const Quantization quantization = find_quantization(checkpoint);
+  return dequantize(std::move(checkpoint), quantization);
 }
 
 Adapter open_adapter(const SourcePlace& place) {

@@ -18,7 +18,8 @@ struct SourceOptions {
 
 /// Opens a SOURCE of any kind, downloading what it needs from the Hub. An adapter is merged into its base model.
 /// Whatever the format, the result has transformers' tensor names, layouts, config and tokenizer files; those of a
-/// GGUF file come from its own metadata alone. An option that cannot apply is an error.
+/// GGUF file come from its own metadata alone. bitsandbytes and FP8 weights are decoded. An option that cannot apply is
+/// an error.
 Checkpoint open_source(const std::string& source, const SourceOptions& options);
 
 enum class Fetch {

@@ -3,9 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
+#include "convert/dequantize.h"
 #include "convert/run.h"
 #include "jobs/diff_side.h"
 #include "model/config.h"
@@ -107,10 +109,27 @@ class Differ {
     }
   }
 
+  /// Between two quantized models the values stay in f32, where no change of a code or a scale is rounded away.
+  void decode_quantized(Checkpoint& a, Checkpoint& b) {
+    Quantization of_a = find_quantization(a);
+    Quantization of_b = find_quantization(b);
+    const bool both = !of_a.scheme.empty() && !of_b.scheme.empty();
+    for (const auto& [label, model, quantization] : {std::tie("A", a, of_a), std::tie("B", b, of_b)}) {
+      if (quantization.scheme.empty()) continue;
+      diff_.notes.push_back(
+          fmt::format("{} is {}, and its weights were compared as decoded.", label, quantization.scheme));
+      // These are compared as they are.
+      quantization.activation_scales.clear();
+      model = dequantize(model, quantization);
+      if (!both) continue;
+      for (NamedTensor& named : model.tensors) named.tensor = Tensor{named.tensor.unrounded()};
+    }
+  }
+
   void compare_contents() {
     const bool as_adapters = a_.is_adapter() && b_.is_adapter();
-    const Checkpoint a = as_adapters ? a_.open_stored() : a_.open_whole();
-    const Checkpoint b = as_adapters ? b_.open_stored() : b_.open_whole();
+    Checkpoint a = as_adapters ? a_.open_stored() : a_.open_whole();
+    Checkpoint b = as_adapters ? b_.open_stored() : b_.open_whole();
     if (a_.is_gguf() != b_.is_gguf()) {
       diff_.notes.emplace_back("Of the config, only the settings that GGUF records were compared.");
       compare_keys(as_gguf_holds(a.config), as_gguf_holds(b.config));
@@ -119,6 +138,7 @@ class Differ {
     }
     if (a_.is_adapter() != b_.is_adapter()) diff_.notes.emplace_back("The adapter was merged into its base model.");
 
+    decode_quantized(a, b);
     WeightsComparison weights = compare_weights(a, b, pool_);
     diff_.tensors = std::move(weights.changes);
     std::ranges::move(weights.notes, std::back_inserter(diff_.notes));

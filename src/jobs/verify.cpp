@@ -94,7 +94,8 @@ Verification verify_tensors(const Checkpoint& source, const Checkpoint& artifact
   return {.passed = check.failure.empty(),
           .failure = check.failure,
           .why_no_logits = why_no_logits,
-          .tensors = check.compared};
+          .tensors = check.compared,
+          .quantized_tensors = check.quantized};
 }
 
 Verification verify_logits(const Checkpoint& source, const Checkpoint& artifact, const VerifyOptions& options) {

@@ -25,7 +25,8 @@ struct Verification {
   std::string failure;  ///< Why it did not pass, as a sentence.
   /// Why the engine cannot run the source. If this is set, tensors were compared in place of logits.
   std::optional<std::string> why_no_logits;
-  std::size_t tensors = 0;  ///< How many were compared.
+  std::size_t tensors = 0;            ///< How many were compared.
+  std::size_t quantized_tensors = 0;  ///< How many of those were held to a rounding bound, and not compared exactly.
   std::optional<double> max_kl;
   LogitComparison logits;  ///< Empty if the models were found to differ before they were run.
 };

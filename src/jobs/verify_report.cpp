@@ -20,6 +20,7 @@ Json verification_json(const Verification& verification) {
                {"method", verification.why_no_logits ? "tensors" : "logits"},
                {"why_no_logits", verification.why_no_logits ? Json(*verification.why_no_logits) : Json{}},
                {"tensors", verification.tensors},
+               {"quantized_tensors", verification.quantized_tensors},
                {"tokens", logits.tokens},
                {"max_kl", verification.max_kl ? Json(*verification.max_kl) : Json{}}};
   add_estimate(json, "mean_kl", logits.mean_kl);
@@ -36,6 +37,13 @@ Json verification_json(const Verification& verification) {
 
 std::string summarize(const Verification& verification) {
   if (!verification.passed) return verification.failure;
+  if (verification.quantized_tensors > 0) {
+    return fmt::format(
+        "{} quantized tensors are within their rounding of the source's, and the other {} are exactly the source's; "
+        "logits were not compared, since {}",
+        format_count(verification.quantized_tensors),
+        format_count(verification.tensors - verification.quantized_tensors), *verification.why_no_logits);
+  }
   if (verification.why_no_logits) {
     return fmt::format("all {} tensors are exactly the source's; logits were not compared, since {}",
                        format_count(verification.tensors), *verification.why_no_logits);
@@ -53,7 +61,9 @@ std::string tabulate(const Verification& verification) {
         note.empty() ? fmt::format("{:<22}{}\n", name, figure) : fmt::format("{:<22}{:<24}{}\n", name, figure, note);
   };
   if (verification.why_no_logits) {
-    add_row("Tensors", format_count(verification.tensors), "compared exactly, in the artifact's types");
+    const std::size_t quantized = verification.quantized_tensors;
+    add_row("Tensors", format_count(verification.tensors - quantized), "compared exactly, in the artifact's types");
+    if (quantized > 0) add_row("Quantized tensors", format_count(quantized), "compared within their format's rounding");
     add_row("Logits", fmt::format("not compared, since {}", *verification.why_no_logits));
   }
   if (logits.tokens == 0) return text;

@@ -4,6 +4,9 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "convert/dequantize.h"
+#include "jobs/diff_side.h"
+#include "measure/rounding_check.h"
 #include "measure/tensor_comparison.h"
 #include "model/plain_tensors.h"
 #include "model/ties.h"
@@ -33,14 +36,30 @@ std::vector<std::string> lacking(const Checkpoint& full, const Checkpoint& other
   return names;
 }
 
-/// How they differ, or nothing.
-std::string difference(const NamedTensor& source, const Tensor& artifact, ThreadPool& pool) {
+/// A decoded checkpoint no longer has its scales, so this reads its headers again.
+std::map<std::string, QuantizedWeight> quantized_weights_of(const Checkpoint& artifact) {
+  if (artifact.dequantized_bits == 0) return {};
+  std::map<std::string, QuantizedWeight> weights;
+  const Quantization stored = find_quantization(DiffSide{find_source(artifact.origin), false}.open_stored());
+  for (const QuantizedWeight& weight : stored.weights) weights.emplace(weight.name, weight);
+  return weights;
+}
+
+/// How they differ, or nothing. `quantized` is what the artifact's tensor was decoded from, or null.
+std::string difference(const NamedTensor& source, const Tensor& artifact, const QuantizedWeight* quantized,
+                       ThreadPool& pool) {
   if (source.tensor.shape() != artifact.shape()) {
     return fmt::format("has shape {}, not {}", format_shape(artifact.shape()), format_shape(source.tensor.shape()));
   }
   const DTypeInfo& type = info(artifact.dtype());
   if (source.tensor.dtype() != type.dtype && !(type.floating && info(source.tensor.dtype()).floating)) {
     return fmt::format("is {}, not {}", type.dtype, source.tensor.dtype());
+  }
+  if (quantized != nullptr) {
+    const RoundingCheck rounding = check_rounding(source.tensor.unrounded(), artifact.unrounded(), *quantized, pool);
+    if (rounding.values_beyond == 0) return {};
+    return fmt::format("is off by more than quantizing explains in {} of {} values, and by up to {:.3g}",
+                       format_count(rounding.values_beyond), format_count(artifact.values()), rounding.largest_error);
   }
   TensorComparison found;
   try {
@@ -66,6 +85,7 @@ TensorCheck check_tensors(const Checkpoint& source, const Checkpoint& artifact, 
     return {.failure = fmt::format("the artifact has tensors that the source lacks: {}", format_list(names))};
   }
 
+  const std::map<std::string, QuantizedWeight> quantized = quantized_weights_of(artifact);
   TensorCheck check;
   std::vector<std::string> differences;
   Progress progress{"comparing", wanted.size(), Progress::Unit::steps};
@@ -74,7 +94,9 @@ TensorCheck check_tensors(const Checkpoint& source, const Checkpoint& artifact, 
     const auto counterpart = found.find(name);
     if (counterpart == found.end()) continue;
     ++check.compared;
-    const std::string how = difference(named, counterpart->second.tensor, pool);
+    const QuantizedWeight* codes = quantized.contains(name) ? &quantized.at(name) : nullptr;
+    if (codes != nullptr) ++check.quantized;
+    const std::string how = difference(named, counterpart->second.tensor, codes, pool);
     if (!how.empty()) differences.push_back(fmt::format("{:?} {}", name, how));
   }
   if (!differences.empty()) {

@@ -13,12 +13,6 @@ namespace {
 /// transformers 5 reads the first, and earlier versions the second.
 constexpr std::string_view dtype_keys[] = {"dtype", "torch_dtype"};
 
-std::string_view torch_name(DType dtype) {
-  static const std::map<DType, std::string_view> names{
-      {DType::f64, "float64"}, {DType::f32, "float32"}, {DType::f16, "float16"}, {DType::bf16, "bfloat16"}};
-  return names.at(dtype);
-}
-
 std::string config_text(const Checkpoint& checkpoint) {
   const auto file = checkpoint.files.find("config.json");
   return file == checkpoint.files.end() ? dump_json(*checkpoint.config, 2) + '\n' : read_all(*file->second);
@@ -61,12 +55,30 @@ void set_member(Checkpoint& checkpoint, std::string_view key, std::string_view v
 
 }  // namespace
 
+std::string_view torch_name(DType dtype) {
+  static const std::map<DType, std::string_view> names{
+      {DType::f64, "float64"}, {DType::f32, "float32"}, {DType::f16, "float16"}, {DType::bf16, "bfloat16"}};
+  return names.at(dtype);
+}
+
 void set_config_flag(Checkpoint& checkpoint, std::string_view key, bool value) {
   set_member(checkpoint, key, value ? "true" : "false");
 }
 
 void set_config_size(Checkpoint& checkpoint, std::string_view key, std::size_t value) {
   set_member(checkpoint, key, std::to_string(value));
+}
+
+void set_config_object(Checkpoint& checkpoint, std::string_view key, const Json& value) {
+  if (!checkpoint.config) return;
+  std::string indented;
+  for (const char letter : dump_json(value, 2)) indented += letter == '\n' ? "\n  " : std::string{letter};
+  replace_config(checkpoint, with_json_member(config_text(checkpoint), key, indented));
+}
+
+void remove_config_key(Checkpoint& checkpoint, std::string_view key) {
+  if (!checkpoint.config || !checkpoint.config->contains(key)) return;
+  replace_config(checkpoint, without_json_member(config_text(checkpoint), key));
 }
 
 void set_config_dtype(Checkpoint& checkpoint, DType dtype) {

@@ -1,6 +1,7 @@
 #include "model/plain_tensors.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "model/architecture.h"
@@ -30,6 +31,16 @@ bool is_mask(const NamedTensor& named) {
   const Shape& shape = named.tensor.shape();
   const bool is_causal_square = last == "bias" && shape.size() == 4 && shape == Shape{1, 1, shape[3], shape[3]};
   return is_causal_square || last == "masked_bias" || last == "mask" || last == "mask_value" || last.ends_with("_mask");
+}
+
+std::optional<DType> prevailing_dtype(std::span<const NamedTensor> tensors) {
+  std::map<DType, std::size_t> values;
+  for (const NamedTensor& named : tensors) {
+    const DTypeInfo& type = info(named.tensor.dtype());
+    if (type.floating && !is_mask(named)) values[type.dtype] += named.tensor.values();
+  }
+  const auto most = std::ranges::max_element(values, {}, [](const auto& entry) { return entry.second; });
+  return most == values.end() || info(most->first).block_bytes == 1 ? std::nullopt : std::optional{most->first};
 }
 
 std::vector<NamedTensor> dequantized(const Checkpoint& checkpoint) {

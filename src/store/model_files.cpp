@@ -56,7 +56,7 @@ WeightsKind kind_of(std::string_view name) {
 bool is_side_file(std::string_view name) {
   if (name.contains('/')) return is_template_file(name) && std::ranges::count(name, '/') == 1;
   if (std::ranges::contains(usual_side_files, name) || is_tokenizer_file(name)) return true;
-  if (name.ends_with("processor_config.json") || name.ends_with(".spm")) return true;
+  if (name.ends_with("processor_config.json") || name == "smash_config.json" || name.ends_with(".spm")) return true;
   if (name.ends_with(".py") || name.ends_with(".tiktoken")) return true;
   std::string lower{name};
   std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });

@@ -4,8 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "kernels/deviation.h"
-
 namespace slipway {
 
 void ErrorMeter::ExactSum::add(float value) {
@@ -24,9 +22,12 @@ double ErrorMeter::ExactSum::total() const {
 }
 
 void ErrorMeter::add(std::span<const float> original, std::span<const float> restored) {
-  const kernels::Deviation piece = kernels::deviation(original, restored);
+  add(kernels::deviation(original, restored), original.size());
+}
+
+void ErrorMeter::add(const kernels::Deviation& piece, std::size_t values) {
   const std::scoped_lock lock{mutex_};
-  values_ += original.size();
+  values_ += values;
   original_squares_.add(piece.original_squares);
   error_squares_.add(piece.error_squares);
   largest_error_ = std::max(largest_error_, piece.largest_error);

@@ -6,6 +6,8 @@
 #include <optional>
 #include <span>
 
+#include "kernels/deviation.h"
+
 namespace slipway {
 
 struct QuantizationError {
@@ -19,6 +21,8 @@ struct QuantizationError {
 class ErrorMeter {
  public:
   void add(std::span<const float> original, std::span<const float> restored);
+  /// For a piece of so many values that its quantizer has measured itself.
+  void add(const kernels::Deviation& piece, std::size_t values);
 
   /// Nothing if no value was added, or if the squares overflowed f32.
   std::optional<QuantizationError> result() const;

@@ -4,7 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <bit>
+#include <functional>
 #include <map>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -16,6 +19,7 @@ namespace slipway {
 namespace {
 
 using Shard = std::vector<const NamedTensor*>;
+using GroupView = std::span<const NamedTensor>;
 
 const SafetensorsType* type_of(const NamedTensor& named) {
   const auto* type = std::ranges::find(safetensors_types, named.tensor.dtype(), &SafetensorsType::dtype);
@@ -23,11 +27,11 @@ const SafetensorsType* type_of(const NamedTensor& named) {
   return type;
 }
 
-void check_storable(std::span<const NamedTensor> tensors) {
-  if (tensors.empty()) throw Error{Kind::bad_input, "holds no tensors"};
+void check_storable(std::span<const GroupView> groups) {
+  if (groups.empty()) throw Error{Kind::bad_input, "holds no tensors"};
   std::set<std::string_view> seen;
   std::uint64_t bytes = 0;
-  for (const auto& [name, tensor, same_as] : tensors) {
+  for (const auto& [name, tensor, same_as] : std::views::join(groups)) {
     const auto refuse = [&](std::string_view cause) {
       throw Error{Kind::bad_input, "tensor {:?} cannot be stored in safetensors: {}", name, cause};
     };
@@ -40,25 +44,43 @@ void check_storable(std::span<const NamedTensor> tensors) {
   }
 }
 
-/// Greedy, in the source's order. A tensor above the limit gets a shard of its own, ahead of the one being filled.
-std::vector<Shard> pack(std::span<const NamedTensor> tensors, std::uint64_t max_shard_bytes) {
+/// Greedy, in the source's order. A group above the limit gets a shard of its own, ahead of the one being filled.
+std::vector<Shard> pack(std::span<const GroupView> groups, std::uint64_t max_shard_bytes) {
   std::vector<Shard> shards;
   Shard open;
   std::uint64_t open_bytes = 0;
-  for (const NamedTensor& named : tensors) {
-    if (named.tensor.bytes() > max_shard_bytes) {
-      shards.push_back({&named});
+  for (const GroupView group : groups) {
+    Shard members;
+    std::uint64_t bytes = 0;
+    for (const NamedTensor& named : group) {
+      members.push_back(&named);
+      bytes += named.tensor.bytes();
+    }
+    if (bytes > max_shard_bytes) {
+      shards.push_back(std::move(members));
       continue;
     }
-    if (open_bytes + named.tensor.bytes() > max_shard_bytes) {
+    if (open_bytes + bytes > max_shard_bytes) {
       shards.push_back(std::exchange(open, {}));
       open_bytes = 0;
     }
-    open.push_back(&named);
-    open_bytes += named.tensor.bytes();
+    open.insert(open.end(), members.begin(), members.end());
+    open_bytes += bytes;
   }
   if (!open.empty()) shards.push_back(std::move(open));
   return shards;
+}
+
+void sort_as_library(Shard& shard) {
+  std::ranges::sort(shard, {},
+                    [](const NamedTensor* named) { return std::pair{type_of(*named), std::string_view{named->name}}; });
+}
+
+/// Sizes that are multiples of 8 come first, then those of 4 and 2, which starts each tensor at a multiple of its
+/// type's.
+void sort_for_alignment(Shard& shard) {
+  std::ranges::stable_sort(shard, std::greater{},
+                           [](const NamedTensor* named) { return std::countr_zero(named->tensor.bytes() | 8); });
 }
 
 std::string header_entry(const NamedTensor& named, std::uint64_t offset) {
@@ -68,10 +90,9 @@ std::string header_entry(const NamedTensor& named, std::uint64_t offset) {
                      type_of(named)->name, fmt::join(shape, ","), offset, offset + named.tensor.bytes());
 }
 
-FilePlan plan_shard(Shard shard, std::string_view origin) {
-  std::ranges::sort(shard, {},
-                    [](const NamedTensor* named) { return std::pair{type_of(*named), std::string_view{named->name}}; });
+FilePlan plan_shard(const Shard& shard, std::string_view origin) {
   FilePlan plan;
+  plan.tensors.reserve(shard.size());
   std::string json = R"({"__metadata__":{"format":"pt"})";
   for (const NamedTensor* named : shard) {
     json += ',' + header_entry(*named, plan.size);
@@ -99,15 +120,17 @@ FilePlan plan_index(const std::map<std::string_view, std::string>& file_of, std:
   return plan;
 }
 
-}  // namespace
-
-std::vector<PlannedFile> plan_safetensors(std::span<const NamedTensor> tensors, std::uint64_t max_shard_bytes,
-                                          std::string_view origin) {
-  within(origin, [&] { check_storable(tensors); });
-  const std::vector<Shard> shards = pack(tensors, max_shard_bytes);
-  if (shards.size() == 1) return {{"model.safetensors", plan_shard(shards.front(), origin)}};
-
+std::vector<PlannedFile> plan_shards(std::span<const GroupView> groups, std::uint64_t max_shard_bytes,
+                                     std::string_view origin, void (*sort)(Shard&)) {
+  within(origin, [&] { check_storable(groups); });
+  std::vector<Shard> shards = pack(groups, max_shard_bytes);
+  std::ranges::for_each(shards, sort);
   std::vector<PlannedFile> files;
+  if (shards.size() == 1) {
+    files.push_back({"model.safetensors", plan_shard(shards.front(), origin)});
+    return files;
+  }
+
   std::map<std::string_view, std::string> file_of;
   std::uint64_t tensor_bytes = 0;
   for (const Shard& shard : shards) {
@@ -120,6 +143,21 @@ std::vector<PlannedFile> plan_safetensors(std::span<const NamedTensor> tensors, 
   }
   files.push_back({"model.safetensors.index.json", plan_index(file_of, tensor_bytes)});
   return files;
+}
+
+}  // namespace
+
+std::vector<PlannedFile> plan_safetensors(std::span<const NamedTensor> tensors, std::uint64_t max_shard_bytes,
+                                          std::string_view origin) {
+  std::vector<GroupView> groups;
+  groups.reserve(tensors.size());
+  for (const NamedTensor& named : tensors) groups.emplace_back(&named, 1);
+  return plan_shards(groups, max_shard_bytes, origin, sort_as_library);
+}
+
+std::vector<PlannedFile> plan_grouped_safetensors(std::span<const TensorGroup> groups, std::uint64_t max_shard_bytes,
+                                                  std::string_view origin) {
+  return plan_shards(std::vector<GroupView>(groups.begin(), groups.end()), max_shard_bytes, origin, sort_for_alignment);
 }
 
 }  // namespace slipway

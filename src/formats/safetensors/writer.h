@@ -15,4 +15,10 @@ namespace slipway {
 std::vector<PlannedFile> plan_safetensors(std::span<const NamedTensor> tensors, std::uint64_t max_shard_bytes,
                                           std::string_view origin);
 
+using TensorGroup = std::vector<NamedTensor>;
+
+/// The same, but a group stays in one shard, and tensors stay in the given order as far as their alignment allows.
+std::vector<PlannedFile> plan_grouped_safetensors(std::span<const TensorGroup> groups, std::uint64_t max_shard_bytes,
+                                                  std::string_view origin);
+
 }  // namespace slipway

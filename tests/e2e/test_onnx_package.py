@@ -7,11 +7,11 @@ import shutil
 import pytest
 import torch
 import yaml
-from support.onnx_graph import Decoder, export, read_graph
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from support import vocabularies
 from support.families import CONFIGS, FAMILIES, family_logits, family_model, family_tokens
+from support.onnx_graph import Decoder, export, read_graph
 from support.program import slipway
 
 SAMPLE = "The harbour's tide rose 7 feet.\nNobody, said Zoë, had expected it."
@@ -102,7 +102,9 @@ def with_tokenizer(source, folder):
     shutil.copytree(folder, source, ignore=shutil.ignore_patterns("config.json"), dirs_exist_ok=True)
 
 
-@pytest.mark.parametrize("kind", ["smollm", "llama3", "qwen2", "tekken", "mistral"])
+@pytest.mark.parametrize(
+    "kind", ["smollm", "llama3", "qwen2", "tekken", "mistral", "gemma", "phi3", "codegen-files", "mistral-file"]
+)
 def test_its_tokenizer_gives_transformers_tokens(genai, kind, source, tmp_path, tmp_path_factory):
     folder = vocabularies.folder_of(kind, tmp_path_factory)
     with_tokenizer(source, folder)

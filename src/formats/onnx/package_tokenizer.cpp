@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <tuple>
 
 #include "base/error.h"
@@ -79,10 +80,15 @@ PackagedTokenizer package_tokenizer(const Checkpoint& source) {
   const auto definition = supported_definition(package);
   if (!definition) return {std::move(package.files)};
   package.files = portable_tokenizer_files(package);
-  if (!side_document(package.files, tokenizer_settings_name)["tokenizer_class"]) {
+  const Field settings = side_document(package.files, tokenizer_settings_name);
+  const std::optional<Token> bos = definition->bos;
+  if (!settings["tokenizer_class"]) {
     name_generic_class(package, *definition);
+  } else if (!settings["bos_token"] && bos && std::ranges::contains(definition->before_prompt, *bos)) {
+    // It comes from the class or from special_tokens_map.json, and onnxruntime-genai would not add it.
+    update_tokenizer_settings(package.files, {{"bos_token", std::string{definition->tokens[*bos]}}});
   }
-  return {std::move(package.files), definition->bos, definition->padding, definition->end_tokens};
+  return {std::move(package.files), bos, definition->padding, definition->end_tokens};
 }
 
 }  // namespace slipway

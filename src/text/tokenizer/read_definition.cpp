@@ -1,29 +1,20 @@
-#include <nlohmann/json.hpp>
-
 #include <utility>
 
 #include "base/error.h"
+#include "tensor/side_document.h"
 #include "text/tokenizer.h"
 #include "text/tokenizer/readers.h"
 
 namespace slipway::tokenizer {
 namespace {
 
-/// Absent if there is no such file. Python writes these, and so may write Infinity.
-Field open_document(const SideFiles& files, std::string_view name) {
-  const auto file = files.find(name);
-  if (file == files.end()) return {std::string{name}, nullptr};
-  const std::string origin = file->second->name();
-  return {origin, std::make_shared<const Json>(parse_python_json(read_all(*file->second), origin))};
-}
-
 Documents open_documents(const Checkpoint& checkpoint, Field tokenizer) {
   const SideFiles& files = checkpoint.files;
   Documents documents{.tokenizer = std::move(tokenizer),
-                      .settings = open_document(files, "tokenizer_config.json"),
-                      .special_tokens_map = open_document(files, "special_tokens_map.json"),
-                      .added_tokens = open_document(files, "added_tokens.json"),
-                      .generation = open_document(files, "generation_config.json"),
+                      .settings = side_document(files, "tokenizer_config.json"),
+                      .special_tokens_map = side_document(files, "special_tokens_map.json"),
+                      .added_tokens = side_document(files, "added_tokens.json"),
+                      .generation = side_document(files, "generation_config.json"),
                       .config = {checkpoint.origin + ": config.json", checkpoint.config}};
   if (const Field split = documents.settings["split_special_tokens"]; split.flag(false)) {
     split.fail("is not supported; remove it, since special tokens in a message stay text anyway");

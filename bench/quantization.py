@@ -23,8 +23,10 @@ def prepare(source: Path, sizes: Sizes) -> Path:
 
     gpt2 = Path(snapshot_download(GPT2, allow_patterns=["config.json", "model.safetensors", "tokenizer*.json"]))
     random_model.write(source, sizes)
-    for path in gpt2.glob("tokenizer*.json"):
-        shutil.copyfile(path, source / path.name)
+    tokenizer = json.loads((gpt2 / "tokenizer.json").read_bytes())
+    tokenizer["model"]["type"] = "BPE"
+    (source / "tokenizer.json").write_text(json.dumps(tokenizer))
+    (source / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "GPT2Tokenizer"}))
     return gpt2
 
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <iterator>
 #include <random>
 #include <vector>
 
@@ -55,9 +56,9 @@ constexpr BlockCodec block_codecs[] = {
 };
 
 /// Runs of 32 that are zeros of either sign, constant, one-sided, full of ties, or of any size from subnormal to huge.
-std::vector<float> awkward_block_values() {
-  std::vector<float> values = random_values(256 * 301, 2);
-  std::mt19937 engine{3};
+std::vector<float> awkward_block_values(unsigned seed) {
+  std::vector<float> values = random_values(256 * 301, seed);
+  std::mt19937 engine{seed + 1};
   for (std::size_t first = 0; first < values.size(); first += 32) {
     const auto kind = engine() % 6;
     const float size = std::ldexp(1.0F, static_cast<int>(first / 256 % 180 + engine() % 6) - 150);
@@ -100,7 +101,7 @@ TEST_P(BlockCodecs, KeepZerosAndConstants) {
 }
 
 TEST_P(BlockCodecs, StayFiniteOnAwkwardValues) {
-  const std::vector<float> values = awkward_block_values();
+  const std::vector<float> values = awkward_block_values(2);
   for (const BlockCodec& codec : block_codecs) {
     const std::vector<float> restored = codec.restored(values);
     for (std::size_t first = 0; first < values.size(); first += 256) {
@@ -115,7 +116,7 @@ TEST_P(BlockCodecs, StayFiniteOnAwkwardValues) {
 }
 
 TEST_P(BlockCodecs, EncodeTheSameBytesOnEveryTargetAndInAnyPieces) {
-  std::vector<float> values = awkward_block_values();
+  std::vector<float> values = awkward_block_values(2);
   std::ranges::copy(random_values(256 * 200, 4), std::back_inserter(values));
   for (const BlockCodec& codec : block_codecs) {
     const auto expected = on_last_target([&] { return codec.encoded(values); });
@@ -135,8 +136,8 @@ TEST_P(BlockCodecs, DecodeAnyBytesToTheSameValuesOnEveryTarget) {
   codecs.insert(codecs.end(), {{"q4_1", 32, sizeof(BlockQ41), decode_q4_1},
                                {"q2_k", 256, sizeof(BlockQ2K), decode_q2_k},
                                {"q3_k", 256, sizeof(BlockQ3K), decode_q3_k}});
-  std::mt19937 engine{5};
   for (const BlockCodec& codec : codecs) {
+    std::mt19937 engine{static_cast<unsigned>(codec.block_bytes)};
     std::vector<std::byte> bytes(200 * codec.block_bytes);
     for (std::byte& byte : bytes) byte = static_cast<std::byte>(engine());
     std::vector<float> expected(200 * codec.block_values);

@@ -60,7 +60,7 @@ def test_the_summary_names_the_tensor_that_lost_most(tiny_llama, tmp_path):
     assert f"{bits}; the largest relative RMS error is {error:.2%}, in {name}\n" in summary
 
 
-@pytest.mark.parametrize("target", ["safetensors", "gguf:q4_k_m", "onnx:int4"])
+@pytest.mark.parametrize("target", ["safetensors", "gguf:q4_k_m", "bnb-int8", "bnb-nf4", "fp8", "onnx:int4"])
 def test_the_summary_has_no_line_for_each_tensor(tiny_llama, tmp_path, target):
     lines = slipway("convert", tiny_llama, tmp_path, "--to", target, "--dry-run").stdout.splitlines()
     assert lines[0].startswith(f"Would write {tmp_path}: {target}, ")

@@ -190,7 +190,7 @@ def test_auto_ships_the_type_that_it_chose(home, model):
     assert [path.name for path in home.glob("*/*")] == ["small-v1"]
 
 
-@pytest.mark.parametrize("target", ["gguf:q4_k_m"])
+@pytest.mark.parametrize("target", ["gguf:q4_k_m", "bnb-int8", "bnb-nf4", "fp8"])
 def test_a_quantized_target_is_served_with_its_own_weights(home, model, tmp_path, target):
     with shipping(model, "--to", target, "--json") as process:
         record = json.loads(process.out())

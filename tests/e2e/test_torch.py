@@ -7,8 +7,6 @@ import json
 import os
 import pathlib
 import pickle
-import subprocess
-import sys
 import zipfile
 
 import numpy
@@ -16,7 +14,7 @@ import pytest
 import torch
 
 from support.exact import assert_same_tensors, converted, refusal
-from support.program import SLIPWAY, slipway
+from support.program import peak_kib, slipway
 
 LEGACY = {"_use_new_zipfile_serialization": False}
 COMPUTED_DTYPES = "float64 float32 float16 bfloat16 int64 int32 int16 int8 uint8 bool complex64 uint16 uint32 uint64"
@@ -152,19 +150,10 @@ def test_offsets_past_four_gigabytes(save, out):
     path.unlink()
 
 
-def peak_mib(*arguments):
-    # A child inherits its parent's peak, so a small process stands between.
-    script = "import os, sys; _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)"
-    script += "; print(status, usage.ru_maxrss)"
-    status, kib = subprocess.check_output([sys.executable, "-c", script, SLIPWAY, *arguments]).split()[-2:]
-    assert int(status) == 0
-    return int(kib) / 1024
-
-
 def test_a_large_transposed_tensor_takes_little_memory(save, out):
     with torch.serialization.skip_data():
         path = save({"w": torch.empty(8192, 10240).T})
-    assert peak_mib("convert", path, out) < 200
+    assert peak_kib("convert", path, out) < 200 << 10
     assert (out / "model.safetensors").stat().st_size > 320 << 20
     (out / "model.safetensors").unlink()
 
@@ -172,7 +161,7 @@ def test_a_large_transposed_tensor_takes_little_memory(save, out):
 def test_very_many_tensors_stay_within_the_memory_budget(save, out):
     names = [f"model.layers.{number // 256}.mlp.experts.{number % 256}.down_proj.weight" for number in range(80_000)]
     path = save({name: torch.ones(2, 2) for name in names})
-    assert peak_mib("convert", path, out, "--json") < 220
+    assert peak_kib("convert", path, out, "--json") < 220 << 10
     text = (out / "slipway.json").read_text()
     receipt = json.loads(text)
     assert [tensor["name"] for tensor in receipt["tensors"]] == names

@@ -22,9 +22,9 @@ const Architecture& find_by(std::string_view name, std::string_view (*name_of)(c
 }  // namespace
 
 std::span<const Architecture> architectures() {
-  using namespace families;
-  static const Architecture all[] = {llama(), gpt2(), mistral(), ministral(), qwen2(), qwen3(),
-                                     phi(),   phi3(), gptj(),    gemma2(),    gemma3()};
+  static const Architecture all[] = {families::llama(), families::gpt2(),   families::mistral(), families::ministral(),
+                                     families::qwen2(), families::qwen3(),  families::phi(),     families::phi3(),
+                                     families::gptj(),  families::gemma2(), families::gemma3()};
   return all;
 }
 

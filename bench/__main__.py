@@ -1,4 +1,4 @@
-"""Measures conversion and the engine on random weights of Qwen2.5-0.5B's sizes. Run it on an idle machine."""
+"""Measures conversion and the engine on half a billion random weights, and fidelity on real ones. Needs an idle machine."""
 
 import argparse
 import os
@@ -6,26 +6,58 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from bench import conversion, engine, random_model
+from bench import conversion, engine, fidelity, onnx_export, quantization, random_model
 from bench.peer import Peer
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
-PARTS = [*conversion.JOBS, "engine"]
-PEER_PROGRAMS = ["llama-bench", "llama-completion"]
+PROGRAM = BUILD / "slipway"
+ENGINE_MODELS = {
+    "engine": (random_model.QWEN_HALF_BILLION, ["q8_0"]),
+    "engine-q4": (random_model.WHOLE_BLOCKS, ["q4_k_m", "q4_0"]),
+}
+PARTS = [*conversion.JOBS, "quantization", "onnx-int4", *ENGINE_MODELS, "fidelity"]
+PEER_PROGRAMS = ["llama-bench", "llama-completion", "llama-quantize"]
 
 
 def peer_folder(text: str) -> Path:
     path = Path(text).resolve()
     folder = path.parent if path.is_file() else path
     if not all((folder / program).is_file() for program in PEER_PROGRAMS):
-        raise argparse.ArgumentTypeError(f"{folder} must hold {' and '.join(PEER_PROGRAMS)}")
+        raise argparse.ArgumentTypeError(f"{folder} must hold {', '.join(PEER_PROGRAMS)}")
     return folder
+
+
+def measure_engine(part: str, scratch: Path, peers: list[Path], options: argparse.Namespace) -> None:
+    sizes, types = ENGINE_MODELS[part]
+    source = scratch / "source"
+    conversion.make_source(conversion.JOBS["q8_0"], source, sizes)
+    for name in types:
+        model = scratch / f"{name}.gguf"
+        command: list[str | Path] = [PROGRAM, "convert", source, model, "--to", f"gguf:{name}"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        builds = [Peer(folder, model) for folder in peers]
+        engine.measure(BUILD / "slipway_bench", model, builds, options.threads, options.rounds, options.target)
+
+
+def measure(part: str, scratch: Path, options: argparse.Namespace) -> None:
+    peers = options.peer or [Path(os.environ["SLIPWAY_LLAMA_CPP"])]
+    if part in conversion.JOBS:
+        conversion.measure(part, PROGRAM, scratch, options.threads, options.rounds, large=options.large)
+    elif part == "quantization":
+        quantization.measure(PROGRAM, scratch, peers, options.converter, options.threads, options.rounds)
+    elif part == "onnx-int4":
+        onnx_export.measure(PROGRAM, scratch, options.threads, options.rounds)
+    elif part == "fidelity":
+        fidelity.measure(PROGRAM, scratch, options.threads)
+    else:
+        measure_engine(part, scratch, peers, options)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     peer_help = "the folder of a llama.cpp build's programs; repeat it to compare with the fastest of several"
     parser.add_argument("--peer", type=peer_folder, action="append", metavar="DIR", help=peer_help)
+    parser.add_argument("--converter", type=Path, metavar="FILE", help="llama.cpp's convert_hf_to_gguf.py")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3, help="how often each side takes its turn")
     parser.add_argument("--target", help="a SIMD target other than the best, such as AVX2")
@@ -36,18 +68,7 @@ def main() -> None:
     for part in options.only or (conversion.JOBS if options.large else PARTS):
         # Beside the build, since the system's temporary folder may be in memory.
         with tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD) as name:
-            scratch = Path(name)
-            if part in conversion.JOBS:
-                conversion.measure(
-                    part, BUILD / "slipway", scratch, options.threads, options.rounds, large=options.large
-                )
-                continue
-            source, model = scratch / "source", scratch / "model.gguf"
-            conversion.make_source(conversion.JOBS["q8_0"], source, random_model.QWEN_HALF_BILLION)
-            command = [str(BUILD / "slipway"), "convert", str(source), str(model), "--to", "gguf:q8_0"]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-            peers = [Peer(folder, model) for folder in options.peer or [Path(os.environ["SLIPWAY_LLAMA_CPP"])]]
-            engine.measure(BUILD / "slipway_bench", model, peers, options.threads, options.rounds, options.target)
+            measure(part, Path(name), options)
 
 
 if __name__ == "__main__":

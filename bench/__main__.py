@@ -1,4 +1,4 @@
-"""Measures conversion and the engine on half a billion random weights, and fidelity on real ones. Needs an idle machine."""
+"""Measures speed and memory on half a billion random weights, and fidelity on real ones. Needs an idle machine."""
 
 import argparse
 import os

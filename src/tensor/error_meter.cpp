@@ -8,16 +8,14 @@ namespace slipway {
 
 void ErrorMeter::ExactSum::add(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(std::abs(value));
-  const std::uint32_t exponent = bits >> 23;
-  mantissas[std::max(exponent, 1U)] += (bits & 0x7FFFFF) | (exponent == 0 ? 0 : 0x800000);
+  const auto exponent = static_cast<int>(bits >> 23);
+  mantissas[std::max(exponent, 1)] += (bits & 0x7FFFFF) | (exponent == 0 ? 0 : 0x800000);
 }
 
 double ErrorMeter::ExactSum::total() const {
-  if (mantissas.back() != 0) return INFINITY;
+  if (mantissas.contains(255)) return INFINITY;
   double sum = 0;
-  for (std::size_t exponent = 1; exponent < mantissas.size(); ++exponent) {
-    sum += std::ldexp(static_cast<double>(mantissas[exponent]), static_cast<int>(exponent) - 150);
-  }
+  for (const auto& [exponent, mantissa] : mantissas) sum += std::ldexp(static_cast<double>(mantissa), exponent - 150);
   return sum;
 }
 

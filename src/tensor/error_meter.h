@@ -1,7 +1,7 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -28,9 +28,9 @@ class ErrorMeter {
   std::optional<QuantizationError> result() const;
 
  private:
-  /// Mantissas summed by exponent, which is exact.
+  /// Mantissas summed by exponent, which is exact. The pieces of one tensor have few exponents.
   struct ExactSum {
-    std::array<std::uint64_t, 256> mantissas{};
+    std::map<int, std::uint64_t> mantissas;
 
     void add(float value);
     double total() const;

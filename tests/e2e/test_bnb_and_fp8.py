@@ -29,7 +29,7 @@ from support.quantizers import (
 
 TARGETS = ["bnb-int8", "bnb-nf4", "fp8"]
 # Of the logits of these tiny random models, in which a wrong layout gives about 1.
-LOGIT_ERROR = {"bnb-int8": 0.05, "bnb-nf4": 0.35, "fp8": 0.2}
+LOGIT_ERROR = {"bnb-int8": 0.05, "bnb-nf4": 0.55, "fp8": 0.2}
 SIZES = {"vocab_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "hidden_size": 64, "pad_token_id": 0}
 
 

@@ -148,6 +148,16 @@ def test_a_skipped_name_catches_no_quantized_module(target, tmp_path):
     assert_loads_as_written(source, tmp_path / "out", receipt, target)
 
 
+@pytest.mark.parametrize(("target", "count"), [("bnb-int8", 2 * 4), ("fp8", 2 * (4 + 2 * 3))])
+def test_routers_stay_and_only_fp8_quantizes_experts(target, count, tmp_path):
+    sizes = {"intermediate_size": 128, "num_key_value_heads": 2, "num_local_experts": 2}
+    source = save_model(tmp_path / "source", "MixtralForCausalLM", **sizes)
+    receipt = slipway_json("convert", source, tmp_path / "out", "--to", target, "--modules", "layers")
+    assert len(modules_with_codes(receipt)) == count
+    error = relative_error(logits_of(load(tmp_path / "out"), TOKENS), logits_of(load(source), TOKENS))
+    assert error < LOGIT_ERROR[target]
+
+
 def test_the_real_gpt2_loads_though_its_names_lack_their_prefix(gpt2, tmp_path):
     slipway("convert", gpt2, tmp_path / "out", "--to", "bnb-int8", "--modules", r"h\.[01]\.")
     tokens = transformers.AutoTokenizer.from_pretrained(gpt2)("The capital of France is", return_tensors="pt").input_ids

@@ -80,6 +80,7 @@ def test_vocab_and_merges_as_editors_save_them(folder, tmp_path_factory, ending)
     ("merges", "cause"),
     [
         (b"#version: 0.2\r\nt h e\r\n", "merges.txt: line 2 must name two tokens"),
+        (b"", "merges.txt: is empty"),
         (b"q zzzz", 'merges.txt: line 1 needs the token "zzzz"'),
         ("t h".encode("utf-16"), "save the file as UTF-8"),
     ],

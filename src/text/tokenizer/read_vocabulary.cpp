@@ -55,6 +55,7 @@ std::string_view take_spelling(std::string_view& line) {
 
 std::vector<Merge> read_merge_lines(const ByteSource& file, const TokenTable& tokens) {
   const std::string content = read_all(file);
+  if (content.empty()) throw Error{Kind::bad_input, "{}: is empty; copy or download it again", file.name()};
   if (const auto offset = find_invalid_utf8(content)) {
     throw Error{Kind::bad_input, "{}: the byte at offset {} is not valid UTF-8; save the file as UTF-8", file.name(),
                 *offset};

@@ -10,6 +10,7 @@
 namespace slipway {
 
 /// As open_checkpoint, but an ONNX export opens too. Its format is "onnx" and its origin is the graph's local path.
+/// Throws bad_input for quantized weights that the config does not announce.
 Checkpoint open_artifact(const std::string& artifact);
 
 struct OnnxExport {

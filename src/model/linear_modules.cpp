@@ -13,6 +13,10 @@ constexpr std::string_view conv1d_modules[] = {"c_attn", "q_attn", "c_proj", "c_
 /// Their activations overflow f16, so transformers keeps the MLP's last matrix in f32.
 constexpr std::string_view t5_model_types[] = {"t5", "mt5", "umt5", "udop", "pop2piano"};
 
+/// Falcon's are a subclass of nn.Linear, which transformers does not convert and compressed-tensors does not scale.
+constexpr std::string_view falcon_model_types[] = {"falcon"};
+constexpr std::string_view falcon_modules[] = {"query_key_value", "dense", "dense_h_to_4h", "dense_4h_to_h"};
+
 /// Those without "embed" in their names.
 constexpr std::string_view embedding_modules[] = {"wte", "wpe", "shared", "relative_attention_bias"};
 constexpr std::string_view router_modules[] = {"gate", "router"};
@@ -49,6 +53,9 @@ std::optional<std::string_view> LinearModules::why_never_quantized(std::string_v
   }
   if (std::ranges::contains(router_modules, name)) return "it is named as a router of experts";
   if (name == "wo" && is_any_of(t5_model_types)) return "transformers keeps it in floating point";
+  if (is_any_of(falcon_model_types) && std::ranges::contains(falcon_modules, name)) {
+    return "it is Falcon's own kind of linear module, into which transformers cannot load codes";
+  }
   return std::nullopt;
 }
 

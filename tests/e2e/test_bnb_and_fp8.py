@@ -221,6 +221,7 @@ def test_a_value_that_cannot_be_stored_is_refused(target, value, llama, tmp_path
     [
         ("gpt2", {}, ["--to", "fp8"], "Conv1D, which compressed-tensors cannot load"),
         ("gpt2", {"model_type": "custom"}, ["--to", "bnb-int8", "--modules", "c_fc"], "not [outputs, inputs]"),
+        ("gpt_neox", {"model_type": "falcon"}, ["--to", "fp8", "--modules", "dense"], "Falcon's own kind"),
         ("gpt_neox", {}, ["--to", "fp8"], "needs --modules REGEX; the modules with a matrix are"),
         ("gpt_neox", {}, ["--to", "bnb-nf4", "--modules", "q_proj"], "gpt_neox.layers.N.attention.query_key_value"),
         ("llama", {}, ["--to", "bnb-nf4", "--modules", "(q"], "is not a regular expression"),

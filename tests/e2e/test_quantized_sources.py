@@ -213,3 +213,9 @@ def test_the_tensors_decide_where_the_config_is_stale(llama, saved, tmp_path):
     settings = config_of(saved["bnb-nf4"])["quantization_config"]
     slipway("convert", edited_copy(llama, tmp_path / "marked", quantization_config=settings), tmp_path / "c")
     assert config_of(tmp_path / "c") == config_of(llama)
+
+
+@pytest.mark.parametrize("settings", [None, {"quant_method": "bitsandbytes", "load_in_4bit": True}])
+def test_verify_refuses_codes_that_the_config_does_not_name(settings, llama, saved, tmp_path):
+    artifact = edited_copy(saved["bnb-int8"], tmp_path / "artifact", quantization_config=settings)
+    assert "holds 8-bit codes" in slipway("verify", llama, artifact, status=2).stderr

@@ -3,6 +3,7 @@
 #include "convert/plan_weights.h"
 #include "formats/onnx/package.h"
 #include "formats/onnx/writer.h"
+#include "text/tokenizer.h"
 
 namespace slipway {
 namespace {
@@ -25,6 +26,21 @@ TensorRecord onnx_record(const TensorUse& use, const OnnxPlan& exported) {
   return {use.name, "written", placement.reason, placement.name, placement.dtype, placement.error};
 }
 
+std::vector<std::string> onnx_caveats(const OnnxOptions& options, const SideFiles& files) {
+  std::vector<std::string> notes;
+  if (options.io_type == DType::f16) {
+    notes.emplace_back(
+        "On a GPU this graph computes in f16, where an activation beyond 65,504 overflows. Verification runs on the "
+        "CPU, which widens f16 and can miss that, so try the graph on the GPU too.");
+  }
+  if (!has_tokenizer(files)) {
+    notes.emplace_back(
+        "The source has no tokenizer, so the folder has none: it takes only token ids and cannot be verified. Put the "
+        "tokenizer's files beside the source's weights and convert again.");
+  }
+  return notes;
+}
+
 }  // namespace
 
 WeightsPlan plan_as_onnx(const Checkpoint& source, const Target& target) {
@@ -33,6 +49,7 @@ WeightsPlan plan_as_onnx(const Checkpoint& source, const Target& target) {
   OnnxPlan exported = plan_onnx(source.origin, model, options);
   WeightsPlan plan{.side_files =
                        onnx_package_files(source, model.spec, {.cuda = target.provider == Target::Provider::cuda})};
+  plan.notes = onnx_caveats(options, plan.side_files);
   for (const TensorUse& use : model.uses) plan.tensors.push_back(onnx_record(use, exported));
   if (options.bits != 0) plan.bits_per_weight = exported.bits_per_weight;
   plan.files.push_back(std::move(exported.data));

@@ -98,7 +98,9 @@ bool has_zero_folder(const SourceFolder& folder) {
 }
 
 bool holds_weights(const SourceFolder& folder) {
-  const auto is_model = [](const std::string& name) { return is_weights_file(name) && !has_pickle_name(name); };
+  const auto is_model = [](const std::string& name) {
+    return is_weights_file(name) && !has_pickle_name(name) && !name.ends_with(".onnx");
+  };
   return usual_weights(folder.files()) || std::ranges::any_of(folder.files(), is_model) || has_zero_folder(folder);
 }
 

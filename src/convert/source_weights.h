@@ -27,7 +27,7 @@ struct StoredWeights {
 bool has_zero_folder(const SourceFolder& folder);
 
 /// Whether a run's folder holds a model of its own, whole or not. Training scripts leave pickles of all sorts there, so
-/// only those of the usual names count.
+/// only those of the usual names count. An ONNX export does not, since it cannot be a source.
 bool holds_weights(const SourceFolder& folder);
 
 /// The folder if DeepSpeed saved into it, else the one that its `latest` file names, else its only global_step* folder,

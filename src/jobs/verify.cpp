@@ -104,7 +104,9 @@ Verification verify_logits(const Checkpoint& source, const Checkpoint& artifact,
                    : built_in_sections();
   Model source_model = bind_model(source);
   const RunnableArtifact runnable = runnable_artifact(artifact, source_model.spec);
-  Verification result{.max_kl = options.max_kl.value_or(default_max_kl(runnable.weight_bits))};
+  Verification result{.failure = runnable.failure,
+                      .max_kl = options.max_kl.value_or(default_max_kl(runnable.weight_bits))};
+  if (!result.failure.empty()) return result;
 
   const std::size_t vocabulary_size = source_model.spec.vocabulary_size;
   if (runnable.vocabulary_size != vocabulary_size) {

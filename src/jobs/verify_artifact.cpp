@@ -7,6 +7,7 @@
 #include "engine/onnx_logits.h"
 #include "formats/onnx/graph_summary.h"
 #include "formats/onnx/package.h"
+#include "formats/onnx/package_check.h"
 #include "measure/passages.h"
 #include "tensor/side_document.h"
 
@@ -43,13 +44,16 @@ RunnableArtifact runnable_in_onnx_runtime(const Checkpoint& artifact, const Mode
     return field ? static_cast<std::size_t>(field.integer(1, INT32_MAX)) : if_absent;
   };
   const std::filesystem::path graph = artifact.origin;
+  const OnnxGraphSummary summary = summarize_onnx_graph(*open_file(graph));
   const std::size_t vocabulary_size = size(stated["vocab_size"], source.vocabulary_size);
   const std::size_t head_size = size(stated["decoder"]["head_size"], source.head_size);
   const PrefillRuns runs{logit_rows_at_once(vocabulary_size), rotation_switch_tokens(source)};
-  return {stated ? with_genai_end_tokens(artifact, stated["eos_token_id"]) : artifact, vocabulary_size,
+  return {stated ? with_genai_end_tokens(artifact, stated["eos_token_id"]) : artifact,
+          vocabulary_size,
           size(stated["context_length"], source.context_length),
-          static_cast<double>(summarize_onnx_graph(*open_file(graph)).weight_bits),
-          [=](ThreadPool& pool) { return onnx_logits(graph, {vocabulary_size, head_size, pool.size()}, runs); }};
+          static_cast<double>(summary.weight_bits),
+          [=](ThreadPool& pool) { return onnx_logits(graph, {vocabulary_size, head_size, pool.size()}, runs); },
+          genai_config_mismatch(stated, graph, summary, source)};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "engine/logits_model.h"
 #include "tensor/checkpoint.h"
@@ -15,6 +16,7 @@ struct RunnableArtifact {
   std::size_t context_length = 0;
   double weight_bits = 0;  ///< Of its narrowest weights. For a block type, this includes the scales.
   std::function<std::unique_ptr<LogitsModel>(ThreadPool&)> load;
+  std::string failure;  ///< How its own files contradict each other, as a sentence, if they do.
 };
 
 /// `artifact` is what open_artifact gives. What an ONNX export does not say of itself is taken from `source`.

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shutil
 import struct
 from collections import Counter
 
@@ -56,6 +57,14 @@ def test_io_types(tmp_path, precision, provider, io_type):
     graph = read_graph(export(family_model("gemma2"), tmp_path / "out", precision, "--provider", provider))
     types = {port.type.tensor_type.elem_type for port in [*graph.input[2:], *graph.output]}
     assert types == {getattr(onnx.TensorProto, io_type)}
+    notes = json.loads((tmp_path / "out" / "slipway.json").read_text())["notes"]
+    assert ["widens f16" in note for note in notes] == ([True] if io_type == "FLOAT16" else [])
+
+
+def test_the_receipt_tells_of_a_missing_tokenizer(tmp_path):
+    source = shutil.copytree(family_model("llama"), tmp_path / "source", ignore=shutil.ignore_patterns("tokenizer*"))
+    (note,) = slipway_json("convert", source, tmp_path / "out", "--to", "onnx:f32")["notes"]
+    assert "no tokenizer" in note
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)

@@ -1,6 +1,7 @@
 """Exported graphs in Python's onnxruntime against transformers, on every logit."""
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -105,6 +106,12 @@ def test_a_residual_beyond_the_range_of_f16(tmp_path):
                 tensors[name] += 30_000
 
     check_export(edited_copy(family_model("gemma3"), tmp_path / "source", amplify), tmp_path, "f16")
+    # The CPU provider widens some f16 operators, so the logits cannot vouch for every type.
+    graph = read_graph(tmp_path / "f16")
+    types = {tensor.name: tensor.data_type for tensor in graph.initializer}
+    gains = [node.input[2] for node in graph.node if node.op_type == "SkipSimplifiedLayerNormalization"]
+    gains += [name for name in types if "post_norm" in name]
+    assert {types[name] for name in gains} == {onnx.TensorProto.FLOAT}
 
 
 def test_a_head_behind_outliers_is_not_quantized(tmp_path):

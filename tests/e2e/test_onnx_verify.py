@@ -9,10 +9,10 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from support.families import CONFIGS, FAMILIES, family_model
-from support.onnx_graph import export, external_tensors, read_graph
 
+from support.families import CONFIGS, FAMILIES, family_model, save_family_model
 from support.hub import contents
+from support.onnx_graph import export, external_tensors, read_graph
 from support.program import slipway, slipway_json
 
 
@@ -38,7 +38,8 @@ def edit_graph(folder, change):
 
 def edit_genai_config(folder, **changes):
     config = json.loads((folder / "genai_config.json").read_text())
-    config["model"] |= changes
+    for key, value in changes.items():
+        (config["model"] if key in config["model"] else config["model"]["decoder"])[key] = value
     (folder / "genai_config.json").write_text(json.dumps(config))
 
 
@@ -102,6 +103,9 @@ def test_the_builders_exports_pass(precision, limit, tmp_path, monkeypatch):
     found, wanted = slipway_json("inspect", tmp_path / "out"), slipway_json("inspect", source)
     assert (found["architecture"], found["parameters"]) == ("qwen3", wanted["parameters"])
 
+    edit_genai_config(tmp_path / "out", head_size=8)
+    assert "head_size 8" in verified(source, tmp_path / "out", status=1)["failure"]
+
 
 @pytest.mark.parametrize("part", ["down_proj", "sin_cache"])
 def test_wrong_values_fail(source, out, part):
@@ -129,9 +133,37 @@ def test_the_end_tokens_are_those_of_genai_config(source, out):
     assert "end tokens" in verified(source, out, status=1)["failure"]
 
 
-def test_another_vocabulary_fails(source, out):
-    edit_genai_config(out, vocab_size=500)
-    assert "vocabulary has 500" in verified(source, out, status=1)["failure"]
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"filename": "gone.onnx"}, 'the filename "gone.onnx", but the graph is "model.onnx"'),
+        ({"filename": "config.json"}, 'the filename "config.json", but the graph is "model.onnx"'),
+        ({"num_hidden_layers": 1}, "num_hidden_layers 1, but the graph has 2"),
+        ({"num_hidden_layers": None}, "no num_hidden_layers"),
+        ({"num_key_value_heads": 4}, "num_key_value_heads 4, but the graph has 2"),
+        ({"head_size": 8}, "head_size 8, but the graph has 16"),
+        ({"vocab_size": 500}, "vocab_size 500, but the graph has 512"),
+    ],
+)
+def test_a_genai_config_that_misdescribes_the_graph_fails(source, out, change, complaint):
+    edit_genai_config(out, **change)
+    assert verified(source, out, status=1)["failure"] == f"genai_config.json has {complaint}"
+
+
+def test_a_second_graph_in_the_folder_passes(source, out):
+    assert verified(source, shutil.copy(out / "model.onnx", out / "other.onnx"))["passed"]
+
+
+def test_another_vocabulary_fails(source, tmp_path):
+    out = export(save_family_model(tmp_path / "other", "llama", vocab_size=520), tmp_path / "out", "f32")
+    assert "vocabulary has 520" in verified(source, out, status=1)["failure"]
+
+
+def test_an_export_does_not_hide_the_run_around_it(source, out, tmp_path):
+    shutil.copytree(source, out / "checkpoint-10")
+    assert slipway_json("inspect", out)["format"] == "run"
+    assert "--step latest" in slipway("convert", out, tmp_path / "again", status=2).stderr
+    assert verified(out, out / "model.onnx", "--step", 10)["passed"]
 
 
 def test_a_graph_that_cannot_be_run_is_an_error(source, out):

@@ -219,6 +219,12 @@ OnnxGraphSummary read_graph_summary(const ByteSource& file) {
   for (const OnnxStoredTensor& tensor : summary.tensors) {
     if (!tensor.file.empty()) summary.data_files.insert(tensor.file);
   }
+  for (const auto* ports : {&graph->input(), &graph->output()}) {
+    for (const onnx::ValueInfoProto& port : *ports) {
+      std::vector<std::int64_t>& shape = summary.ports[port.name()];
+      for (const auto& size : port.type().tensor_type().shape().dim()) shape.push_back(size.dim_value());
+    }
+  }
   count_parameters(summary, find_packed_weights(*graph));
   return summary;
 }

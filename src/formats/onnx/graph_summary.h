@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -26,6 +27,8 @@ struct OnnxGraphSummary {
   std::set<std::string> data_files;       ///< All that it names, in nodes and subgraphs too. None leaves the folder.
   std::uint64_t parameters = 0;           ///< Packed weights count one by one. Scales and rotary tables do not count.
   std::size_t weight_bits = 32;           ///< Of the narrowest weights.
+  /// The shapes of its inputs and outputs, with 0 for a size that is left open.
+  std::map<std::string, std::vector<std::int64_t>> ports;
 };
 
 /// Reads a .onnx file, but for the bytes of its initializers. Throws bad_input if it is damaged or is something else.

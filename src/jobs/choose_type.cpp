@@ -38,6 +38,15 @@ double stored_bits_per_value(const FilePlan& file) {
   return 8 * static_cast<double>(bytes) / static_cast<double>(values);
 }
 
+bool copies_most_blocks(const WeightsPlan& plan) {
+  std::size_t copied = 0;
+  std::size_t rounded = 0;
+  for (const TensorRecord& record : plan.tensors) {
+    if (record.dtype && info(*record.dtype).block_values > 1) ++(record.error ? rounded : copied);
+  }
+  return copied > rounded;
+}
+
 std::vector<TypeCandidate> size_candidates(const Checkpoint& source, Target target, const TypeLimits& limits) {
   std::vector<TypeCandidate> candidates;
   for (const char* type : candidate_types) {
@@ -47,6 +56,7 @@ std::vector<TypeCandidate> size_candidates(const Checkpoint& source, Target targ
     const FilePlan& file = plan.files.back().content;
     candidates.push_back({target, file.size, plan.bits_per_weight.value_or(stored_bits_per_value(file)),
                           file.size > limits.max_bytes.value_or(file.size) ? Verdict::too_large : Verdict::not_needed});
+    candidates.back().copies_blocks = copies_most_blocks(plan);
   }
   std::ranges::stable_sort(candidates, {}, &TypeCandidate::bytes);
   return candidates;
@@ -105,13 +115,15 @@ double loss_of(const TypeCandidate& measured) {
   return std::max(measured.verification->logits.mean_kl->value, negligible_kl);
 }
 
-/// Goes down from the largest. Once a size has lost to a larger one, those below it are taken to lose as well.
+/// Goes down from the largest. Once a size has lost to a larger one, those below it are taken to lose as well, except
+/// one that copies the source's blocks.
 void choose_most_faithful(std::span<TypeCandidate> candidates, CandidateMeter& meter) {
   TypeCandidate* best = nullptr;
   std::vector<TypeCandidate*> measured;
   for (TypeCandidate& candidate : std::views::reverse(candidates)) {
-    if (best != nullptr && measured.back()->bytes < best->bytes && candidate.bytes < measured.back()->bytes) break;
-    if (!meter.measure(candidate)) continue;
+    const bool below_a_loser =
+        best != nullptr && measured.back()->bytes < best->bytes && candidate.bytes < measured.back()->bytes;
+    if ((below_a_loser && !candidate.copies_blocks) || !meter.measure(candidate)) continue;
     measured.push_back(&candidate);
     if (best == nullptr || loss_of(candidate) <= loss_of(*best)) best = &candidate;
   }

@@ -32,6 +32,7 @@ struct TypeCandidate {
   double bits_per_weight = 0;
   Verdict verdict = Verdict::not_needed;
   std::optional<Verification> verification;  ///< Absent if it was not measured.
+  bool copies_blocks = false;                ///< Most of its quantized tensors are the source's own.
 };
 
 struct TypeChoice {

@@ -102,6 +102,13 @@ def test_weights_of_16_bits_are_not_widened_for_nothing(model, tmp_path):
     assert (verdicts(receipt)["f32"], verdicts(receipt)["q8_0"]) == ("no better", "less faithful")
 
 
+def test_a_quantized_source_is_not_widened_for_nothing(model, written, tmp_path):
+    source = tmp_path / "source.gguf"
+    slipway("convert", model, source, "--to", "gguf:q4_k_m")
+    receipt = slipway_json("convert", source, tmp_path / "out", *AUTO, "--max-size", size(written["q6_k"]))
+    assert (receipt["target"], verdicts(receipt)["q5_k_m"]) == ("gguf:q4_k_m", "less faithful")
+
+
 def test_a_dry_run_measures_and_prints_the_table(model, written, tmp_path):
     limits = ("--max-kl", 1.2 * kl(written["q5_k_m"]), "--max-size", size(written["q8_0"]))
     lines = slipway("convert", model, tmp_path / "out", *AUTO, *limits, "--dry-run").stdout.splitlines()

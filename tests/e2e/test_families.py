@@ -3,13 +3,13 @@
 import json
 from functools import cache
 
-import gguf
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 
 from support.families import CONFIGS, WINDOW, family_logits, family_model, family_tokens, save_family_model
+from support.gguf_files import rewrite
 from support.llama_server import llama_server
 from support.models import assert_engine_agrees
 from support.program import slipway, slipway_json
@@ -55,9 +55,7 @@ def test_logits_are_those_of_transformers(name, tmp_path):
     notes = " ".join(receipt.get("notes", []))
     assert (f"context of {WINDOW} tokens" in notes) == (name in CUT_TO_WINDOW)
     assert ("LongRoPE" in notes) == name.startswith("longrope")
-    if name in CUT_TO_WINDOW:
-        tokens, expected = tokens[:WINDOW], expected[:WINDOW]
-    assert_llama_cpp_agrees(file, expected)
+    assert_llama_cpp_agrees(file, expected[:WINDOW] if name in CUT_TO_WINDOW else expected)
     assert_engine_agrees(file, tokens, expected)
     assert slipway_json("verify", source, file, "--tokens", 200)["mean_kl"] < 1e-7
 
@@ -91,27 +89,17 @@ def test_what_llama_cpp_derives_from_the_layers_is_made_up_for(name, changes, tm
     assert_engine_agrees(tmp_path / "model.gguf", family_tokens(), expected)
 
 
-def rewrite(source, target, keys, edit_tensors=None):
-    """Copies a GGUF file with the gguf package. A key of None is left out."""
-    reader = gguf.GGUFReader(source)
-    writer = gguf.GGUFWriter(target, reader.fields["general.architecture"].contents())
-    for key, field in reader.fields.items():
-        if not key.startswith("GGUF.") and key != "general.architecture" and key not in keys:
-            writer.add_key_value(key, field.contents(), *field.types)
-    for key, value in keys.items():
-        if value is not None:
-            kind = gguf.GGUFValueType.UINT32 if type(value) is int else gguf.GGUFValueType.get_type(value)
-            writer.add_key_value(key, value, kind)
-    tensors = {tensor.name: np.array(tensor.data) for tensor in reader.tensors}
-    if edit_tensors:
-        edit_tensors(tensors)
-    for name, values in tensors.items():
-        writer.add_tensor(name, values)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    return target
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("gemma2", {"layer_types": ["full_attention", "sliding_attention"]}),
+        ("gemma3-old", {"sliding_window_pattern": 6}),
+    ],
+)
+def test_the_engine_keeps_a_gemma_window_that_llama_cpp_loses(name, changes, tmp_path):
+    source = save_family_model(tmp_path / "source", name, **changes)
+    assert f"context of {WINDOW} tokens" in to_gguf(source, tmp_path / "model.gguf")["notes"][0]
+    assert_engine_agrees(tmp_path / "model.gguf", family_tokens(), family_logits(source, family_tokens()))
 
 
 def fuse_qkv(tensors):
@@ -125,7 +113,7 @@ OTHER_WRITERS = {
     "phi": ({"phi2.rope.freq_base": None, "phi2.attention.key_length": None, "phi2.vocab_size": None}, fuse_qkv),
     "phi3": (
         {"phi3.context_length": 128, "phi3.attention.sliding_window": WINDOW}
-        | {"phi3.rope.scaling.original_context_length": 4096},
+        | {"phi3.rope.scaling.original_context_length": 4096, "slipway.sliding_layers": None},
         None,
     ),
     "longrope": ({"phi3.rope.scaling.type": None, "phi3.attention.sliding_window": 0}, None),
@@ -155,6 +143,8 @@ def test_other_writers_spellings_are_read(name, tmp_path):
         ("gptj", {"phi2.rope.freq_base": 500.0}, None, "freq_base"),
         ("gptj", {}, "blk.1.attn_output.bias", 'no role: "blk.1.attn_output.bias"'),
         ("qwen3", {"slipway.model_type": "gptj"}, None, "is not stored as"),
+        ("mistral", {"slipway.sliding_layers": [1]}, None, "does not fit a mistral model of 2 layers"),
+        ("mistral", {"slipway.sliding_window": 0}, None, "sliding_window"),
         ("gemma3", {"gemma3.attn_logit_softcapping": 50.0}, None, "attn_logit_softcapping"),
         ("gemma3", {"gemma3.block_count": 4_000_000_000}, None, "from 1 to 4096"),
     ],
@@ -195,6 +185,4 @@ def test_gguf_gives_back_the_tensors_and_settings(name, tmp_path):
     slipway("convert", tmp_path / "model.gguf", tmp_path / "back")
     original, back = (load_file(folder / "model.safetensors") for folder in (family_model(name), tmp_path / "back"))
     torch.testing.assert_close(back, original, atol=0, rtol=0)
-    cut = name in CUT_TO_WINDOW
-    changes = slipway_json("diff", family_model(name), tmp_path / "model.gguf", status=int(cut))["config"]
-    assert {change["key"] for change in changes} == ({"max_position_embeddings", "sliding_window"} if cut else set())
+    assert slipway_json("diff", family_model(name), tmp_path / "model.gguf")["config"] == []

@@ -80,7 +80,8 @@ std::vector<std::string> gguf_caveats(const ModelSpec& spec) {
   if (context < spec.context_length) {
     caveats.push_back(
         fmt::format("llama.cpp does not apply this model's sliding window, so the file states a context of {} "
-                    "tokens, within which the window changes nothing, instead of {}.",
+                    "tokens, within which the window changes nothing, instead of {}. Slipway reads the window and the "
+                    "whole context from keys of its own.",
                     context, spec.context_length));
   }
   const RotaryScaling& scaling = spec.rotary_scaling;

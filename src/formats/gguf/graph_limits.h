@@ -9,8 +9,8 @@
 /// llama.cpp has a fixed graph for each architecture, which cannot do all that transformers' config can ask for.
 namespace slipway {
 
-/// The spec that a GGUF file of this model states. With gguf_tensors' values it gives the same logits, though perhaps
-/// over a shorter context. Throws bad_input, naming the option, if there is no such spec.
+/// The spec that llama.cpp reads from this model's GGUF file. With gguf_tensors' values it gives the same logits,
+/// though perhaps over a shorter context. Throws bad_input, naming the option, if there is no such spec.
 ModelSpec spec_in_gguf(const ModelSpec& spec);
 
 /// What the user must be told about running such a file, a sentence each.

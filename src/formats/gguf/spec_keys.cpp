@@ -42,6 +42,10 @@ constexpr const char* window_key = "attention.sliding_window";
 constexpr const char* period_key = "attention.sliding_window_pattern";
 /// Tells apart the families that share a graph in llama.cpp, which ignores it.
 constexpr const char* model_type_key = "slipway.model_type";
+/// The model's own values, where the keys that llama.cpp reads state no window and a context cut to fit.
+constexpr const char* own_context_key = "slipway.context_length";
+constexpr const char* own_window_key = "slipway.sliding_window";
+constexpr const char* own_layers_key = "slipway.sliding_layers";
 
 /// Keys that other tools write, with the values at which they change nothing.
 GgufMetadata harmless_keys(const ModelSpec& spec) {
@@ -115,6 +119,25 @@ void take_windows(GgufMetadata& metadata, const std::string& prefix, const Archi
   spec.sliding_layers = periodic_layers(spec.layers, period == 0 ? spec.layers + 1 : period);
 }
 
+void put_own_windows(GgufMetadata& metadata, const ModelSpec& spec) {
+  metadata[own_context_key] = static_cast<std::int64_t>(spec.context_length);
+  metadata[own_window_key] = static_cast<std::int64_t>(spec.sliding_window);
+  metadata[own_layers_key] = std::vector<std::int32_t>(spec.sliding_layers.begin(), spec.sliding_layers.end());
+}
+
+/// Comes after the rotation is read, since such a file states one rotation for all layers.
+void take_own_windows(GgufMetadata& metadata, const Architecture& architecture, ModelSpec& spec) {
+  const auto slides = take<std::vector<std::int32_t>>(metadata, own_layers_key);
+  if (!slides) return;
+  if (architecture.windows.layers == WindowRules::Layers::none || slides->size() != spec.layers) {
+    throw Error{Kind::bad_input, "the metadata key {:?} does not fit a {} model of {} layers", own_layers_key,
+                architecture.model_type, spec.layers};
+  }
+  spec.sliding_layers.assign(slides->begin(), slides->end());
+  spec.sliding_window = required(take<std::int64_t>(metadata, own_window_key), own_window_key);
+  spec.context_length = required(take<std::int64_t>(metadata, own_context_key), own_context_key);
+}
+
 }  // namespace
 
 void put_spec(GgufMetadata& metadata, const ModelSpec& spec) {
@@ -133,6 +156,7 @@ void put_spec(GgufMetadata& metadata, const ModelSpec& spec) {
     if (stored.*field != 0) put(key, double{stored.*field});
   }
   put_windows(metadata, prefix, architecture, stored);
+  if (stored.sliding_layers != spec.sliding_layers) put_own_windows(metadata, spec);
   if (stored.positions == Positions::rotary) put_rotation(metadata, prefix, stored);
 }
 
@@ -170,6 +194,7 @@ ModelSpec take_spec(const Architecture& architecture, GgufMetadata& metadata, st
   }
   take_windows(metadata, prefix, architecture, spec);
   if (spec.positions == Positions::rotary) take_rotation(metadata, prefix, tensors, spec);
+  take_own_windows(metadata, architecture, spec);
   refuse_other_keys(metadata, prefix, spec);
   return spec;
 }

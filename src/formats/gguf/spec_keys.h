@@ -8,6 +8,7 @@
 namespace slipway {
 
 /// Sets `general.architecture` and the keys under that name, to what spec_in_gguf gives. Throws as that does.
+/// A window that it leaves out goes in `slipway.*` keys, with the whole context.
 void put_spec(GgufMetadata& metadata, const ModelSpec& spec);
 
 /// Throws bad_input if it is not supported.

@@ -45,3 +45,26 @@ def assert_llama_cpp_agrees(source, artifact, tolerance):
             errors += [entry["logprob"] - expected[length - 1, entry["id"]].item() for entry in top]
     assert len(errors) == 150
     assert np.sqrt(np.mean(np.square(errors))) < tolerance
+
+
+def rewrite(source, target, keys, edit_tensors=None):
+    """Copies a GGUF file with the gguf package. A key of None is left out."""
+    reader = gguf.GGUFReader(source)
+    writer = gguf.GGUFWriter(target, reader.fields["general.architecture"].contents())
+    for key, field in reader.fields.items():
+        if not key.startswith("GGUF.") and key != "general.architecture" and key not in keys:
+            writer.add_key_value(key, field.contents(), *field.types)
+    for key, value in keys.items():
+        if value is not None:
+            kind = gguf.GGUFValueType.UINT32 if type(value) is int else gguf.GGUFValueType.get_type(value)
+            writer.add_key_value(key, value, kind)
+    tensors = {tensor.name: np.array(tensor.data) for tensor in reader.tensors}
+    if edit_tensors:
+        edit_tensors(tensors)
+    for name, values in tensors.items():
+        writer.add_tensor(name, values)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return target

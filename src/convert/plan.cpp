@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "convert/plan_weights.h"
+#include "text/tokenizer/class_override.h"
 
 namespace slipway {
 namespace {
@@ -36,6 +37,9 @@ ConversionPlan plan_conversion(const Checkpoint& source, const Target& target, c
                                   .tensors = std::move(weights.tensors),
                                   .bits_per_weight = weights.bits_per_weight,
                                   .notes = std::move(weights.notes)}};
+  if (target.format != Target::Format::gguf) {
+    if (auto note = tokenizer::class_override_note(source)) plan.receipt.notes.push_back(*std::move(note));
+  }
   plan.entry_name = plan.files.back().name;
   for (const auto& [name, action, reason] : source.consumed) plan.receipt.tensors.push_back({name, action, reason});
   if (destination.scope == StagedOutput::Scope::folder) {

@@ -10,6 +10,7 @@
 #include "base/progress.h"
 #include "measure/sample_text.h"
 #include "text/chat_template.h"
+#include "text/guessed_ends.h"
 #include "text/tokenizer.h"
 
 namespace slipway {
@@ -55,10 +56,18 @@ class TokenizerPair {
     }
   }
 
-  void check_end_tokens() const {
+  /// `guessed` are those of the artifact's that its file does not state.
+  void check_end_tokens(std::span<const Token> guessed) const {
     const std::set<Token> wanted{source_.end_tokens().begin(), source_.end_tokens().end()};
     const std::set<Token> found{artifact_.end_tokens().begin(), artifact_.end_tokens().end()};
-    if (found != wanted) differ("the artifact's end tokens are {}, but the source's are {}", found, wanted);
+    if (found == wanted) return;
+    std::set<Token> stated = found;
+    std::erase_if(stated,
+                  [&](Token token) { return !wanted.contains(token) && std::ranges::contains(guessed, token); });
+    if (stated != wanted) differ("the artifact's end tokens are {}, but the source's are {}", found, wanted);
+    log_info(
+        "warning: the artifact does not list its end tokens; by their spelling they are {}, but the source's are {}",
+        found, wanted);
   }
 
  private:
@@ -132,7 +141,7 @@ std::expected<Corpus, std::string> read_alike(const Checkpoint& source, const Ch
     for (const std::string& section : sections) corpus.sections.push_back(tokenizers.encode({{section}}));
     corpus.prefix = tokenizers.prefix();
     tokenizers.check_vocabularies();
-    tokenizers.check_end_tokens();
+    tokenizers.check_end_tokens(guessed_end_tokens(artifact.files));
     corpus.conversations = read_conversations(source, artifact, tokenizers);
     return corpus;
   } catch (const Error& error) {

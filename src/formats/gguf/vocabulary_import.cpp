@@ -8,6 +8,7 @@
 #include "formats/gguf/vocabulary_added.h"
 #include "formats/gguf/vocabulary_scores.h"
 #include "formats/gguf/vocabulary_style.h"
+#include "text/guessed_ends.h"
 #include "text/tokenizer/merges.h"
 #include "text/tokenizer/unicode.h"
 
@@ -127,6 +128,17 @@ Definition import_vocabulary(const GgufVocabulary& vocabulary) {
   return definition;
 }
 
-SideFiles tokenizer_files(const GgufVocabulary& vocabulary) { return write_definition(import_vocabulary(vocabulary)); }
+SideFiles tokenizer_files(const GgufVocabulary& vocabulary) {
+  const Definition definition = import_vocabulary(vocabulary);
+  SideFiles files = write_definition(definition);
+  if (vocabulary.details.empty()) {
+    std::vector<Token> guessed = definition.end_tokens;
+    for (const auto& stated : {vocabulary.eos_id, vocabulary.eot_id, vocabulary.eom_id}) {
+      if (stated) std::erase(guessed, *stated);
+    }
+    mark_guessed_end_tokens(files, guessed);
+  }
+  return files;
+}
 
 }  // namespace slipway

@@ -63,6 +63,8 @@ std::vector<tokenizer::Merge> merges_from_scores(const GgufVocabulary& vocabular
     throw Error{Kind::bad_input, "tokenizer.ggml.scores must have a number for each token"};
   }
   std::vector<tokenizer::Merge> merges = tokenizer::possible_merges(tokens, [&](Token id) {
+    // Spaces have become marks by the time of merging. llama.cpp's converter spells Gemma's runs with real ones.
+    if (tokens[id].contains(' ')) return false;
     const auto type = vocabulary.type_of(id);
     return type == GgufVocabulary::normal ||
            (type == GgufVocabulary::user_defined && tokens[id].size() <= tokenizer::max_merged_token_bytes);

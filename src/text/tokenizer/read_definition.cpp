@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "tensor/side_document.h"
 #include "text/tokenizer.h"
+#include "text/tokenizer/class_override.h"
 #include "text/tokenizer/readers.h"
 
 namespace slipway::tokenizer {
@@ -55,7 +56,8 @@ Definition from_tokenizer_json(const Checkpoint& checkpoint) {
   const Documents documents =
       open_documents(checkpoint, read_tokenizer_json(*checkpoint.files.at("tokenizer.json"), definition));
   const Field model = documents.tokenizer["model"];
-  const TokenizerClass type = choose_class(documents);
+  // A GGUF file states its own pipeline, whatever its architecture.
+  const TokenizerClass type = checkpoint.format == "gguf" ? TokenizerClass::generic : choose_class(documents);
   if (type == TokenizerClass::generic) {
     definition.pipeline = read_pipeline(documents.tokenizer);
     if (model["unk_token"]) definition.substitute = definition.tokens.find(model["unk_token"].text());
@@ -122,6 +124,22 @@ Definition read_definition(const Checkpoint& checkpoint) {
               "{}: there is no tokenizer.json, tokenizer.model or tekken.json, nor vocab.json with merges.txt; copy "
               "the base model's tokenizer files here",
               checkpoint.origin};
+}
+
+std::optional<std::string> class_override_note(const Checkpoint& checkpoint) {
+  if (checkpoint.format != "gguf") return std::nullopt;
+  const Documents documents = open_documents(checkpoint, {"tokenizer.json", nullptr});
+  const TokenizerClass type = choose_class(documents);
+  if (type == TokenizerClass::generic ||
+      class_pipeline(type, documents.settings) == read_definition(checkpoint).pipeline) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "AutoTokenizer gives every {} model its family's tokenizer class, which cuts text otherwise than the GGUF file "
+      "does, "
+      "and Slipway reads the folder likewise. Load tokenizer.json with PreTrainedTokenizerFast to get the file's "
+      "tokens.",
+      documents.config["model_type"].text());
 }
 
 }  // namespace slipway::tokenizer

@@ -156,10 +156,9 @@ std::string settings_json(const Definition& definition) {
                                  {"eos", definition.eos},
                                  {"unk", definition.unknown},
                                  {"pad", definition.padding}}) {
-    // Naming an ordinary token would make it an added one.
-    if (id && std::ranges::contains(definition.added, *id, &AddedToken::id)) {
-      members.push_back(fmt::format(R"("{}_token":{})", role, json_quoted(definition.tokens[*id])));
-    }
+    // Naming an ordinary token would make it an added one, and leaving a role out would let a class add its default.
+    const bool is_named = id && std::ranges::contains(definition.added, *id, &AddedToken::id);
+    members.push_back(fmt::format(R"("{}_token":{})", role, is_named ? json_quoted(definition.tokens[*id]) : "null"));
   }
   return fmt::format("{{{}}}", fmt::join(members, ","));
 }

@@ -15,13 +15,13 @@ namespace {
 
 using Tokens = std::vector<Token>;
 
-constexpr std::size_t rows = 300;
+constexpr std::size_t embedding_rows = 300;
 
 Tokenizer restore(const GgufVocabulary& vocabulary) { return Tokenizer::load({.files = tokenizer_files(vocabulary)}); }
 
 class GgufVocabularyTest : public testing::Test {
  protected:
-  GgufVocabulary exported() const { return gguf_vocabulary(files.checkpoint(), rows); }
+  GgufVocabulary exported() const { return gguf_vocabulary(files.checkpoint(), embedding_rows); }
 
   testing::AssertionResult is_refused(std::string_view words) const {
     return fails_with(Kind::bad_input, words, [&] { exported(); });
@@ -33,15 +33,15 @@ class GgufVocabularyTest : public testing::Test {
 TEST_F(GgufVocabularyTest, PadsToTheEmbeddingWithTokensThatNoTextGives) {
   const Token taken = files.add_whole("[PAD299]", "{}");
   const GgufVocabulary vocabulary = exported();
-  ASSERT_EQ(vocabulary.tokens.size(), rows);
-  EXPECT_EQ(vocabulary.tokens[rows - 1], "[PAD299]_");
+  ASSERT_EQ(vocabulary.tokens.size(), embedding_rows);
+  EXPECT_EQ(vocabulary.tokens[embedding_rows - 1], "[PAD299]_");
   EXPECT_EQ(vocabulary.token_types[taken], GgufVocabulary::user_defined);
-  EXPECT_EQ(std::ranges::count(vocabulary.token_types, GgufVocabulary::unused), rows - 257);
+  EXPECT_EQ(std::ranges::count(vocabulary.token_types, GgufVocabulary::unused), embedding_rows - 257);
   EXPECT_EQ(restore(vocabulary).size(), 257);
 }
 
 TEST_F(GgufVocabularyTest, RefusesMoreTokensThanRows) {
-  EXPECT_TRUE(fails_with(Kind::bad_input, "256 tokens but the embedding has only 255 rows",
+  EXPECT_TRUE(fails_with(Kind::bad_input, "256 tokens but the embedding has only 255 embedding_rows",
                          [&] { gguf_vocabulary(files.checkpoint(), 255); }));
 }
 

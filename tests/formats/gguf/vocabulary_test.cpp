@@ -41,7 +41,7 @@ TEST_F(GgufVocabularyTest, PadsToTheEmbeddingWithTokensThatNoTextGives) {
 }
 
 TEST_F(GgufVocabularyTest, RefusesMoreTokensThanRows) {
-  EXPECT_TRUE(fails_with(Kind::bad_input, "256 tokens but the embedding has only 255 embedding_rows",
+  EXPECT_TRUE(fails_with(Kind::bad_input, "256 tokens but the embedding has only 255 rows",
                          [&] { gguf_vocabulary(files.checkpoint(), 255); }));
 }
 

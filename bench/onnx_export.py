@@ -68,7 +68,8 @@ def measure_export(program: Path, source: Path, scratch: Path, threads: int, rou
 
 def measure_generation(scratch: Path, threads: int, rounds: int) -> None:
     runs: dict[str, list[dict[str, float]]] = {side: [] for side in SIDES}
-    for side in SIDES * rounds:
+    # Each side goes first as often as the other, since the two are close enough for the order to matter.
+    for side in (*SIDES, *reversed(SIDES)) * rounds:
         # In a process of its own, so that its memory is not counted as that of the programs started later.
         with multiprocessing.Pool(1) as runner:
             runs[side].append(runner.apply(generation_rates, [scratch / side, threads]))

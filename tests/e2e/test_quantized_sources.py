@@ -131,7 +131,7 @@ def test_inspect_shows_what_is_stored_and_counts_the_models_parameters(target, l
     assert {tensor["name"]: tensor["shape"] for tensor in found["tensors"]} == shapes
 
 
-@pytest.mark.parametrize(("target", "scales"), zip(TARGETS, ["SCB", "weight.absmax", "weight_scale"], strict=True))
+@pytest.mark.parametrize(("target", "scales"), [*zip(TARGETS, ["SCB", "weight.absmax", "weight_scale"], strict=True)])
 def test_diff_and_verify_see_one_changed_scale(target, scales, llama, saved, tmp_path):
     changed = edited_copy(
         saved[target], tmp_path / "changed", lambda tensors: tensors[f"{MODULE}.{scales}"][3].mul_(1.3)

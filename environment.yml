@@ -6,14 +6,17 @@ dependencies:
   - cmake=4.2.3
   - ninja=1.13.2
   - ccache=4.12.3
+  - aws-sdk-cpp=1.11.747
   - cli11=2.6.2
   - cpp-httplib=0.43.2
+  - eigen=5.0.1
   - fmt=12.1.0
   - gtest=1.17.0
   - libcurl=8.20.0
   - libhwy=1.3.0
   - libonnx=1.22.0
   - libprotobuf=7.35.1
+  - libsqlite=3.54.1
   - libutf8proc=2.11.3
   - minizip=4.0.10
   - nlohmann_json=3.12.0

@@ -12,17 +12,9 @@
 #include "jobs/verify.h"
 #include "measure/load_test.h"
 #include "release/stages.h"
+#include "release/submission.h"
 
 namespace slipway {
-
-/// What is to be released.
-struct Submission {
-  std::string source;
-  SourceOptions source_options;
-  std::string name;
-  Target target;
-  TypeLimits limits;  ///< `max_kl` is also that of the verify stage.
-};
 
 /// All that is known of a release. Each stage fills in its part.
 struct ReleaseRecord {

@@ -53,6 +53,9 @@ class Generation {
   /// Whether every candidate has been stopped or read to its end.
   bool finished() const;
 
+  /// How many of the prompt's tokens were found in the cache. Final once next() has given a token.
+  std::size_t cached_tokens() const;
+
  private:
   std::shared_ptr<GenerationChannel> channel_;
 };

@@ -70,4 +70,6 @@ void Generation::stop(std::size_t candidate) { channel_->close(candidate); }
 
 bool Generation::finished() const { return channel_->all_closed(); }
 
+std::size_t Generation::cached_tokens() const { return channel_->cached_tokens(); }
+
 }  // namespace slipway

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -19,12 +20,14 @@ class GenerationChannel {
   void push(TokenEvent event);
   void fail(std::exception_ptr failure);
   bool wants(std::size_t candidate) const;
+  void set_cached_tokens(std::size_t count) { cached_tokens_ = count; }
 
   // The reader's end, as Generation describes it.
   std::optional<TokenEvent> next(std::chrono::milliseconds timeout);
   void close(std::size_t candidate);
   void close_all();
   bool all_closed() const;
+  std::size_t cached_tokens() const { return cached_tokens_; }
 
  private:
   bool none_open() const;
@@ -34,6 +37,7 @@ class GenerationChannel {
   std::deque<TokenEvent> events_;
   std::vector<bool> closed_;
   std::exception_ptr failure_;
+  std::atomic<std::size_t> cached_tokens_{0};
 };
 
 }  // namespace slipway

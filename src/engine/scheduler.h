@@ -19,8 +19,15 @@ struct SchedulerOptions {
 struct SchedulerLoad {
   std::size_t waiting_requests = 0;
   std::size_t running_requests = 0;
-  std::size_t used_kv_tokens = 0;
+  std::size_t running_sequences = 0;  ///< A request has one for each candidate.
+  std::size_t used_kv_tokens = 0;     ///< Room that running sequences hold.
+  std::size_t cached_kv_tokens = 0;   ///< Room that only keeps ended sequences for reuse, and is given up on demand.
   std::size_t total_kv_tokens = 0;
+
+  // Totals since the start.
+  std::uint64_t prompt_tokens = 0;         ///< Of the requests that have begun.
+  std::uint64_t cached_prompt_tokens = 0;  ///< Those of them that were found in the cache.
+  std::uint64_t preemptions = 0;           ///< Times that a running sequence had to give up its blocks.
 };
 
 /// Holds a model in memory and generates for many requests at once on its own threads. A seeded request gets the same

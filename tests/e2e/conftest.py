@@ -8,10 +8,20 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_UPDATE_CHECK"] = "1"
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 pytest.register_assert_rewrite("support")
 
 from support import models  # noqa: E402
 from support.hub import hub_variables, running_hub  # noqa: E402
+from support.network import Network, can_leave  # noqa: E402
+from support.seaweed import running_seaweed  # noqa: E402
+
+CAN_LEAVE_NETWORK = can_leave()  # Asked before any library starts a thread.
+
+
+def pytest_collection_modifyitems(items):
+    if not CAN_LEAVE_NETWORK:
+        items.sort(key=lambda item: "network" in item.fixturenames)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -45,3 +55,21 @@ def hub(tmp_path):
     with running_hub() as running:
         running.env = hub_variables(running, tmp_path / "hf")
         yield running
+
+
+@pytest.fixture(scope="session")
+def network():
+    return Network()
+
+
+@pytest.fixture(scope="session")
+def seaweed(network):
+    with running_seaweed(network) as running:
+        yield running
+
+
+@pytest.fixture
+def s3(network, seaweed):
+    """SeaweedFS, whose `env` points a command at it. The test runs inside its network, as do the fixtures after it."""
+    with network.entered():
+        yield seaweed

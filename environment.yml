@@ -14,6 +14,7 @@ dependencies:
   - gtest=1.17.0
   - libcurl=8.20.0
   - libhwy=1.3.0
+  - libiconv=1.18
   - libonnx=1.22.0
   - libprotobuf=7.35.1
   - libsqlite=3.54.1

@@ -23,6 +23,8 @@ struct GenerationParams {
 };
 
 inline constexpr std::size_t max_best_of = 128;
+inline constexpr std::size_t max_stop_strings = 64;
+inline constexpr std::size_t max_stop_bytes = 1000;
 
 /// How a release turns a conversation into a reply.
 struct ChatSettings {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,7 +25,7 @@ struct Submission {
   std::string name;
   std::optional<std::string> group;
   std::optional<std::string> developer;
-  Target target;
+  Target target{.format = Target::Format::gguf, .type = "q8_0"};
   TypeLimits limits;  ///< `max_kl` is also the gate of the verify stage.
   std::map<std::string, Target> variants;
   std::optional<std::string> engine;
@@ -34,6 +35,8 @@ struct Submission {
   std::optional<double> max_p95_latency_s;
   std::optional<double> min_family_friendly_score;
 };
+
+inline constexpr std::size_t max_replicas = 256;
 
 struct FieldProblem {
   std::string field;  ///< "generation_params.top_k"
@@ -51,15 +54,24 @@ class SubmissionError : public Error {
 };
 
 struct SubmissionRules {
-  /// Relative paths that exist under this folder become absolute. Empty leaves every source as it is.
+  /// Paths that exist, relative to this folder, become absolute, and one that is missing is a problem. Empty leaves
+  /// every source as it is.
   std::filesystem::path base;
   bool needs_model = true;  ///< `serve --config` is given its model apart.
   /// Sees each SOURCE, and the engine, with its field's name. What it throws becomes that field's problem.
   std::function<void(std::string_view field, const std::string& value)> check;
 };
 
-/// Reads YAML or JSON, in any encoding that user_text takes.
+/// A Hub name as it is, a folder's name, or a file's without its extension. A file with one of the names that every
+/// model's weights have takes its folder's.
+std::string default_model_name(const std::string& source);
+
+/// Reads YAML or JSON, in any encoding that user_text takes. YAML's scalars stay strings, so that `1.10` can be a name;
+/// read_submission takes a number or a flag in either form.
 Json parse_submission_text(std::string_view bytes, std::string_view origin);
+
+/// The target of a variant. Throws bad_input if it or the name will not do.
+Target read_variant(std::string_view name, std::string_view target);
 
 /// Throws SubmissionError.
 Submission read_submission(const Json& document, std::string_view origin, const SubmissionRules& rules = {});
@@ -67,7 +79,7 @@ Submission read_submission(const Json& document, std::string_view origin, const 
 /// Paths in it are relative to the file.
 Submission read_submission_file(const std::filesystem::path& path, bool needs_model = true);
 
-/// What read_submission reads back as the same submission.
+/// What read_submission reads back as the same submission. What is not set is left out.
 Json submission_json(const Submission& submission);
 
 }  // namespace slipway

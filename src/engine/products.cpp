@@ -70,7 +70,9 @@ void multiply(const Operand& input, std::initializer_list<Product> products, Thr
 }
 
 void expand(const Operand& input, const LayerWeights& layer, Activation activation, Operand& out, ThreadPool& pool) {
-  const auto activate = activation == Activation::silu ? kernels::silu : kernels::gelu_tanh;
+  const auto activate = activation == Activation::silu   ? kernels::silu
+                        : activation == Activation::gelu ? kernels::gelu
+                                                         : kernels::gelu_tanh;
   out.reset(input.rows(), {&layer.down.matrix});
   for_each_tile(input, layer.up.matrix.groups(), pool, [&](std::size_t first_row, std::size_t rows, std::size_t group) {
     Tile activated;

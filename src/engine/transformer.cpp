@@ -56,7 +56,7 @@ ConstMatrix Transformer::forward(const Batch& batch, KvCache& cache) {
     const LayerWeights& layer = weights_->layer(index);
 
     input_.reset(rows_.size(), {&layer.query.matrix, &layer.key.matrix, &layer.value.matrix});
-    set_input(hidden_, layer.attention_norm);
+    set_input(hidden_, layer.attention_norm, spec_.normalizes_residual);
     multiply(input_, {{layer.query, queries_}, {layer.key, keys_}, {layer.value, values_}}, pool_);
     store_keys_and_values(index, layer, cache);
     // Once its last key is stored, an unwanted token has no more effect on anything.
@@ -82,7 +82,7 @@ void Transformer::logits(ConstMatrix hidden, std::span<float> out) {
     const Linear& head = weights_->head_from(first);
     if (first == 0) {
       input_.reset(hidden.rows, {&head.matrix});
-      set_input(hidden, weights_->output_norm());
+      set_input(hidden, weights_->output_norm(), false);
     }
     multiply(input_, {{head, all.part(0, all.rows, first, head.matrix.outputs())}}, pool_);
     first += head.matrix.outputs();
@@ -96,8 +96,9 @@ void Transformer::begin(const Batch& batch) {
   for (const Segment& segment : batch.segments) {
     const std::size_t end = segment.first_position + segment.tokens.size();
     for (std::size_t position = segment.first_position; position < end; ++position) {
-      rows_.push_back(
-          {&segment, position, batch.mask == Mask::causal ? position + 1 : end, position + segment.outputs >= end});
+      const bool causal = batch.mask == Mask::causal;
+      const std::size_t rank = causal ? end - 1 - position : position - segment.first_position;
+      rows_.push_back({&segment, position, causal ? position + 1 : end, rank < segment.outputs});
     }
   }
   const std::size_t query_width = spec_.heads * spec_.head_size;
@@ -126,12 +127,16 @@ void Transformer::embed(std::size_t row) {
   if (spec_.embedding_scale != 1) {
     for (float& value : hidden_.row(row)) value *= spec_.embedding_scale;
   }
-  if (spec_.positions == Positions::learned) {
-    const std::span<float> place = scratch_row(spec_.width);
-    weights_->look_up(Role::position_embedding, position, place);
+  const auto add = [&](Role table, std::size_t index) {
+    const std::span<float> addend = scratch_row(spec_.width);
+    weights_->look_up(table, index, addend);
     const Matrix embedded = hidden_.part(row, 1, 0, spec_.width);
-    kernels::add_bias(embedded, place, false, embedded);
+    kernels::add_bias(embedded, addend, false, embedded);
+  };
+  if (spec_.segment_types > 0) {
+    add(Role::segment_embedding, spec_.segment_types > 1 && position >= segment->second_text ? 1 : 0);
   }
+  if (spec_.positions == Positions::learned) add(Role::position_embedding, position);
   fill_angles(segment->long_sequence ? long_rotation_ : short_rotation_, position, angles_.row(row));
   fill_angles(sliding_rotation_, position, sliding_angles_.row(row));
 }
@@ -140,10 +145,11 @@ void Transformer::normalize(std::span<const float> in, const NormWeights& norm, 
   kernels::normalize(in, spec_.norm == Norm::layer, spec_.norm_epsilon, norm.gain, norm.bias, out);
 }
 
-void Transformer::set_input(ConstMatrix hidden, const NormWeights& norm) {
+void Transformer::set_input(ConstMatrix hidden, const NormWeights& norm, bool replaces_residual) {
   for_each_row(input_.rows(), [&](std::size_t row) {
     const std::span<float> normal = scratch_row(spec_.width);
     normalize(hidden.row(row), norm, normal);
+    if (replaces_residual) std::ranges::copy(normal, hidden_.row(row).begin());
     input_.set(row, 0, {normal.data(), 1, normal.size(), normal.size()});
   });
 }
@@ -167,7 +173,7 @@ void Transformer::store_keys_and_values(std::size_t index, const LayerWeights& l
 
 void Transformer::start_mlp(const LayerWeights& layer, const NormWeights& norm) {
   input_.reset(rows_.size(), {&layer.up.matrix, &(layer.gate ? *layer.gate : layer.up).matrix});
-  set_input(hidden_, norm);
+  set_input(hidden_, norm, spec_.normalizes_residual);
   expand(input_, layer, spec_.activation, expanded_, pool_);
 }
 

@@ -38,7 +38,7 @@ class Transformer {
   void begin(const Batch& batch);
   void embed(std::size_t row);
   void normalize(std::span<const float> in, const NormWeights& norm, std::span<float> out) const;
-  void set_input(kernels::ConstMatrix hidden, const NormWeights& norm);
+  void set_input(kernels::ConstMatrix hidden, const NormWeights& norm, bool replaces_residual);
   void store_keys_and_values(std::size_t index, const LayerWeights& layer, const KvCache& cache);
   void start_mlp(const LayerWeights& layer, const NormWeights& norm);
   void add_to_residual(const kernels::Operand& input, const Linear& linear, const NormWeights& post_norm);

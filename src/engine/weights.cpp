@@ -21,6 +21,7 @@ class ResidentWeights final : public Weights {
         head_{head_role(model.spec)} {
     tables_ = {{Role::token_embedding, {}}, {head_, {}}};
     if (model.spec.positions == Positions::learned) tables_[Role::position_embedding] = {};
+    if (model.spec.segment_types > 0) tables_[Role::segment_embedding] = {};
     std::size_t bytes = 0;
     for (const auto& [role, table] : tables_) bytes += loader_.bytes_needed(model.at(role));
     for (std::size_t layer = 0; layer < model.spec.layers; ++layer) bytes += loader_.bytes_needed(model, layer);

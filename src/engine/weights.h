@@ -12,7 +12,7 @@ class Weights {
  public:
   virtual ~Weights() = default;
 
-  /// One row of Role::token_embedding or Role::position_embedding. Safe to call from many threads.
+  /// One row of the token, position or segment embedding. Safe to call from many threads.
   virtual void look_up(Role table, std::size_t row, std::span<float> out) const = 0;
 
   virtual const LayerWeights& layer(std::size_t index) = 0;

@@ -1,6 +1,7 @@
 #include "kernels/elementwise.h"
 
 #include <cmath>
+#include <numbers>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/elementwise.cpp"
@@ -94,6 +95,24 @@ void gelu_tanh(std::span<float> values, std::span<const float> factors) {
   });
 }
 
+// x times the normal distribution function, whose tail is formula 7.1.26 of Abramowitz and Stegun.
+void gelu(std::span<float> values, std::span<const float> factors) {
+  const Floats one = hn::Set(df, 1);
+  for (std::size_t i = 0; i < values.size(); i += lanes) {
+    const Floats x = load(values, i);
+    // The cap keeps the tail out of the subnormal range.
+    const Floats z = hn::Min(hn::Mul(hn::Abs(x), hn::Set(df, std::numbers::sqrt2_v<float> / 2)), hn::Set(df, 7));
+    const Floats t = hn::Div(one, hn::MulAdd(z, hn::Set(df, 0.3275911F), one));
+    Floats series = hn::Set(df, 1.061405429F / 2);
+    SLIPWAY_UNROLL for (const float term : {-1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F}) {
+      series = hn::MulAdd(series, t, hn::Set(df, term / 2));
+    }
+    const Floats tail = hn::Mul(hn::Mul(series, t), exponential(hn::Neg(hn::Mul(z, z))));
+    const Floats result = hn::Mul(x, hn::IfThenElse(hn::Lt(x, hn::Zero(df)), tail, hn::Sub(one, tail)));
+    store(factors.empty() ? result : hn::Mul(result, load(factors, i)), values, i);
+  }
+}
+
 }  // namespace
 }  // namespace slipway::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -106,6 +125,7 @@ HWY_EXPORT(rotate);
 HWY_EXPORT(add_bias);
 HWY_EXPORT(soft_cap);
 HWY_EXPORT(silu);
+HWY_EXPORT(gelu);
 HWY_EXPORT(gelu_tanh);
 
 void normalize(std::span<const float> in, bool centered, float epsilon, std::span<const float> gain,
@@ -122,6 +142,8 @@ void add_bias(ConstMatrix in, std::span<const float> bias, bool accumulate, Matr
 void soft_cap(std::span<float> values, float cap) { HWY_DYNAMIC_DISPATCH(soft_cap)(values, cap); }
 
 void silu(std::span<float> values, std::span<const float> factors) { HWY_DYNAMIC_DISPATCH(silu)(values, factors); }
+
+void gelu(std::span<float> values, std::span<const float> factors) { HWY_DYNAMIC_DISPATCH(gelu)(values, factors); }
 
 void gelu_tanh(std::span<float> values, std::span<const float> factors) {
   HWY_DYNAMIC_DISPATCH(gelu_tanh)(values, factors);

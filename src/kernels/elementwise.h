@@ -22,6 +22,7 @@ void soft_cap(std::span<float> values, float cap);
 
 /// values = activation(values), times `factors` unless that is empty.
 void silu(std::span<float> values, std::span<const float> factors);
+void gelu(std::span<float> values, std::span<const float> factors);
 void gelu_tanh(std::span<float> values, std::span<const float> factors);
 
 }  // namespace slipway::kernels

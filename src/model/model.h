@@ -15,6 +15,7 @@ enum class Role {
   // Once per model.
   token_embedding,
   position_embedding,
+  segment_embedding,
   output_norm,
   output_head,  ///< Absent if the spec says that the head is tied.
   // Once per layer.

@@ -20,6 +20,8 @@ RoleFacts facts(const ModelSpec& spec, Role role) {
       return {{spec.vocabulary_size, spec.width}};
     case Role::position_embedding:
       return {{spec.context_length, spec.width}, false, spec.positions == Positions::learned};
+    case Role::segment_embedding:
+      return {{spec.segment_types, spec.width}, false, spec.segment_types > 0};
     case Role::output_head:
       return {{spec.vocabulary_size, spec.width}, spec.head_bias, !spec.tied_head};
     case Role::output_norm:

@@ -13,7 +13,7 @@ enum class Positions {
   rotary,   ///< Value i of each query and key head turns with value i + rotary_size / 2.
 };
 
-enum class Activation { silu, gelu_tanh };
+enum class Activation { silu, gelu_tanh, gelu };
 
 /// How RoPE is stretched beyond the context that a model was first trained on. Every default is filled in.
 struct RotaryScaling {
@@ -40,7 +40,7 @@ struct RotaryScaling {
   bool operator==(const RotaryScaling&) const = default;
 };
 
-/// An architecture as data: all that the forward pass and the writers need to know of a pre-norm decoder.
+/// An architecture as data: all that the forward pass and the writers need to know of a model.
 struct ModelSpec {
   std::string architecture;  ///< transformers' `model_type`. For display: nothing outside model/ branches on it.
 
@@ -52,11 +52,16 @@ struct ModelSpec {
   std::size_t kv_heads = 0;
   std::size_t head_size = 0;  ///< Not always width / heads.
   std::size_t mlp_width = 0;
+  std::size_t segment_types = 0;  ///< Unless 0, a table of this many rows tells the texts of a pair apart.
+
+  bool bidirectional = false;  ///< An encoder: every token sees the whole sequence.
 
   Norm norm = Norm::rms;
   float norm_epsilon = 0;
   bool query_key_norm = false;  ///< Each query and key head is normalized before it is rotated.
   bool post_norms = false;      ///< What attention and the MLP give is normalized before it joins the residual.
+  /// The norm before attention, and the one before the MLP, also replace the residual. That makes a post-norm model.
+  bool normalizes_residual = false;
 
   Positions positions = Positions::rotary;
   std::size_t rotary_size = 0;

@@ -91,6 +91,10 @@ std::vector<Token> Tokenizer::with_special_tokens(std::vector<Token> tokens) con
   return tokens;
 }
 
+std::span<const Token> Tokenizer::opening() const { return state_->definition.before_prompt; }
+
+std::span<const Token> Tokenizer::closing() const { return state_->definition.after_prompt; }
+
 std::string_view Tokenizer::piece(Token token) const {
   return state_->holds(token) ? state_->pieces[token] : std::string_view{};
 }

@@ -31,6 +31,9 @@ class Tokenizer {
 
   /// Adds what the tokenizer puts around a raw prompt, such as BOS, unless it is already there.
   std::vector<Token> with_special_tokens(std::vector<Token> tokens) const;
+  /// What that puts before a text, and after it.
+  std::span<const Token> opening() const;
+  std::span<const Token> closing() const;
 
   /// The bytes that a token adds to a text, which need not be whole UTF-8. A special token gives its spelling, and an
   /// id beyond size() gives nothing.
@@ -51,8 +54,8 @@ class Tokenizer {
   std::shared_ptr<const State> state_;
 };
 
-/// Whether there is a tokenizer.json, a tokenizer.model, a tekken.json, or a vocab.json with merges.txt. It need not be
-/// one that is supported.
+/// Whether there is a tokenizer.json, a tokenizer.model, a tekken.json, a vocab.txt, or a vocab.json with merges.txt.
+/// It need not be one that is supported.
 bool has_tokenizer(const SideFiles& files);
 bool has_tokenizer(std::span<const std::string> file_names);
 

@@ -66,6 +66,8 @@ class OnnxDecoder {
     switch (spec_.activation) {
       case Activation::silu:
         return graph_.add(scope.path, "Mul", {input, graph_.add(scope.path, "Sigmoid", {input})});
+      case Activation::gelu:
+        return graph_.add(scope.path, "Gelu", {input});
       case Activation::gelu_tanh:
         return graph_.add(scope.path, "Gelu", {input}, {{"approximate", "tanh"}});
     }

@@ -19,6 +19,7 @@ struct LoadTestOptions {
   std::size_t input_tokens = 128;
   std::size_t output_tokens = 32;
   std::size_t best_of = 1;
+  bool stream = false;  ///< Which gives the time to the first token.
 };
 
 struct LoadTestResult {
@@ -27,12 +28,15 @@ struct LoadTestResult {
   std::size_t concurrency = 0;
   double seconds = 0;
   std::vector<double> latencies_s;              ///< Of the requests that succeeded, in the order they were sent.
+  std::vector<double> first_token_s;            ///< Of those that were streamed.
   std::map<std::string, std::size_t> failures;  ///< Counts by cause.
   /// Totals over the requests that succeeded, by the server's own count. Nothing unless each reply gave it.
   std::optional<std::size_t> input_tokens;
   std::optional<std::size_t> output_tokens;
 
   std::size_t failed() const { return requests - latencies_s.size(); }
+  /// Takes in a test that ran after this one.
+  void add(const LoadTestResult& later);
 };
 
 /// Sends distinct prompts to an OpenAI-compatible server, `concurrency` at a time. A failed request is part of the

@@ -55,9 +55,12 @@ def test_llama_server(tiny_llama, tmp_path):
         try:
             wait_until(lambda: "all slots are idle" in log.read_text(errors="replace") or process.poll() is not None)
             report = slipway_json("bench", f"127.0.0.1:{port}", *SMALL)
+            sweep = slipway_json("bench", f"127.0.0.1:{port}", *SMALL, "--sweep")
         finally:
             process.kill()
     assert (report["failed"], report["mean_input_tokens"], report["mean_output_tokens"]) == (0, 20, 4)
+    assert [(level["failed"], level["mean_output_tokens"]) for level in sweep["levels"]] == [(0, 4)] * 3
+    assert all(level["time_to_first_token"] for level in sweep["levels"])
 
 
 def test_prompts_are_distinct_and_sent_together():
@@ -146,3 +149,40 @@ def test_a_wrong_address():
     assert "not a server's address" in slipway("bench", "ftp://127.0.0.1", status=2).stderr
     with hosting(lambda _: Reply(body=b"[]")) as server:
         assert "--model" in slipway("bench", server.url, status=2).stderr
+
+
+def test_a_sweep_of_our_server(tiny_llama):
+    with serving(tiny_llama) as server:
+        report = slipway_json("bench", server, "--sweep", *SMALL, "--target-latency", 1000)
+        table = slipway("bench", server, "--sweep", *SMALL, "--best-of", 2, "--target-latency", 1000).stdout
+    assert [level["concurrency"] for level in report["levels"]] == [1, 2, 3]
+    assert (report["requests"], report["failed"], report["throughput_at_target"]) == (18, 0, None)
+    for level in report["levels"]:
+        assert (level["mean_input_tokens"], level["mean_output_tokens"]) == (20, 4)
+        assert level["median_s"] == pytest.approx(numpy.median(level["latencies_s"]))
+        assert level["p90_s"] == pytest.approx(numpy.percentile(level["latencies_s"], 90))
+        assert 0 < level["time_to_first_token"]["mean_s"] <= level["mean_s"]
+    assert "outside the measured range" in table
+
+
+def test_a_sweep_never_repeats_a_prompt_and_does_without_streams():
+    prompts = []
+
+    def complete(body):
+        if body.get("stream"):
+            return json_reply({"error": {"message": "stream is not supported"}}, 400)
+        prompts.append(body["prompt"].split()[0])
+        return COMPLETION
+
+    with plain_server(complete) as server:
+        report = slipway_json("bench", server.url, "--sweep", *SMALL)
+    assert len(prompts) == len(set(prompts)) == 1 + 18
+    assert [level["time_to_first_token"] for level in report["levels"]] == [None] * 3
+
+
+def test_a_stream_that_is_cut_short_ends_the_sweep():
+    unfinished = Reply(headers={"Content-Type": "text/event-stream"}, body=b'data: {"choices": [{"text": "a"}]}\n\n')
+    with plain_server(lambda _: unfinished) as server:
+        report = slipway_json("bench", server.url, "--sweep", *SMALL, status=1)
+        assert "--sweep" in slipway("bench", server.url, "--target-latency", 2, status=2).stderr
+    assert [level["failures"] for level in report["levels"]] == [{"the stream was cut short": 6}]

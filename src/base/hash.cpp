@@ -13,11 +13,15 @@ void require(bool succeeded) {
   if (!succeeded) throw Error{Kind::environment, "OpenSSL could not compute a digest; check its configuration"};
 }
 
+const EVP_MD* digest_for(Hasher::Algorithm algorithm) {
+  if (algorithm == Hasher::Algorithm::md5) return EVP_md5();
+  return algorithm == Hasher::Algorithm::sha1 ? EVP_sha1() : EVP_sha256();
+}
+
 }  // namespace
 
 Hasher::Hasher(Algorithm algorithm) : context_{EVP_MD_CTX_new(), EVP_MD_CTX_free} {
-  const EVP_MD* digest = algorithm == Algorithm::sha256 ? EVP_sha256() : EVP_sha1();
-  require(context_ && EVP_DigestInit_ex(context_.get(), digest, nullptr) == 1);
+  require(context_ && EVP_DigestInit_ex(context_.get(), digest_for(algorithm), nullptr) == 1);
 }
 
 void Hasher::update(std::span<const std::byte> bytes) {

@@ -9,10 +9,11 @@ struct evp_md_ctx_st;
 
 namespace slipway {
 
-/// An incremental digest. SHA-1 is here only because Git names its objects with it.
+/// An incremental digest. SHA-1 is here only because Git names its objects with it, and MD5 because S3 checks
+/// uploads with it.
 class Hasher {
  public:
-  enum class Algorithm { sha256, sha1 };
+  enum class Algorithm { sha256, sha1, md5 };
 
   explicit Hasher(Algorithm algorithm = Algorithm::sha256);
 

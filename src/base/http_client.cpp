@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <charconv>
 #include <exception>
 
 #include "base/environment.h"
@@ -30,8 +31,8 @@ std::optional<std::string> system_authorities() {
   return std::nullopt;
 }
 
-void choose_authorities(CURL* easy) {
-  auto file = environment_value({"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"});
+void choose_authorities(CURL* easy, std::optional<std::string> file) {
+  if (!file) file = environment_value({"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"});
   if (!file) file = system_authorities();
   const auto folder = environment_value({"SSL_CERT_DIR"});
   if (file) curl_easy_setopt(easy, CURLOPT_CAINFO, file->c_str());
@@ -50,11 +51,15 @@ void choose_proxy(CURL* easy, const Origin& origin) {
   }
 }
 
+void throw_if_abandoned(const ClientRequest& request) {
+  request.throw_if_cancelled ? request.throw_if_cancelled() : throw_if_interrupted();
+}
+
 /// One request on its way, and what has arrived of its response.
 class Transfer {
  public:
   Transfer(CURLM* multi, const ClientRequest& request, const Origin& origin, const BodySink& sink)
-      : multi_{multi}, sink_{sink}, silence_timeout_s_{request.silence_timeout_s} {
+      : multi_{multi}, sink_{sink}, request_{request} {
     if (easy_ == nullptr) throw std::bad_alloc{};
     for (const auto& [name, value] : request.headers) {
       header_lines_ = curl_slist_append(header_lines_, fmt::format("{}: {}", name, value).c_str());
@@ -66,6 +71,7 @@ class Transfer {
       curl_easy_setopt(easy_, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
       curl_easy_setopt(easy_, CURLOPT_POSTFIELDS, request.body.data());
     }
+    if (request.streamed_body) stream_body(request.streamed_body->size);
     curl_easy_setopt(easy_, CURLOPT_HTTPHEADER, header_lines_);
     curl_easy_setopt(easy_, CURLOPT_USERAGENT, "slipway/" SLIPWAY_VERSION);
     curl_easy_setopt(easy_, CURLOPT_NOSIGNAL, 1L);
@@ -76,7 +82,7 @@ class Transfer {
     curl_easy_setopt(easy_, CURLOPT_ERRORBUFFER, detail_.data());
     curl_easy_setopt(easy_, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy_, CURLOPT_WRITEDATA, this);
-    choose_authorities(easy_);
+    choose_authorities(easy_, request.authorities);
     choose_proxy(easy_, origin);
     curl_multi_add_handle(multi_, easy_);
   }
@@ -92,9 +98,10 @@ class Transfer {
   ClientResult finish() {
     int running = 0;
     while (curl_multi_perform(multi_, &running) == CURLM_OK && running > 0) {
-      throw_if_interrupted();
-      if (silence_.seconds() > silence_timeout_s_) {
-        return std::unexpected{ClientFailure{fmt::format("nothing arrived for {} s", silence_timeout_s_), true}};
+      throw_if_abandoned(request_);
+      if (silence_.seconds() > request_.silence_timeout_s) {
+        return std::unexpected{
+            ClientFailure{fmt::format("nothing arrived for {} s", request_.silence_timeout_s), true}};
       }
       curl_multi_poll(multi_, nullptr, 0, poll_interval_ms, nullptr);
     }
@@ -108,6 +115,38 @@ class Transfer {
   }
 
  private:
+  void stream_body(std::uint64_t size) {
+    header_lines_ = curl_slist_append(header_lines_, "Expect:");  // Saves a round trip, or a second's wait for none.
+    curl_easy_setopt(easy_, CURLOPT_UPLOAD, 1L);
+    curl_easy_setopt(easy_, CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(size));
+    curl_easy_setopt(easy_, CURLOPT_UPLOAD_BUFFERSIZE, 512L * 1024);
+    curl_easy_setopt(easy_, CURLOPT_READFUNCTION, on_read);
+    curl_easy_setopt(easy_, CURLOPT_READDATA, this);
+    curl_easy_setopt(easy_, CURLOPT_SEEKFUNCTION, on_seek);
+    curl_easy_setopt(easy_, CURLOPT_SEEKDATA, this);
+  }
+
+  static std::size_t on_read(char* data, std::size_t /*one*/, std::size_t room, void* self) {
+    auto& transfer = *static_cast<Transfer*>(self);
+    const StreamedBody& body = *transfer.request_.streamed_body;
+    const std::size_t size = std::min<std::uint64_t>(room, body.size - transfer.sent_bytes_);
+    try {
+      body.read_at(transfer.sent_bytes_, std::as_writable_bytes(std::span{data, size}));
+    } catch (...) {
+      transfer.thrown_ = std::current_exception();
+      return CURL_READFUNC_ABORT;
+    }
+    transfer.sent_bytes_ += size;
+    transfer.silence_ = {};
+    return size;
+  }
+
+  /// libcurl starts again by itself when a connection that it kept open turns out to be closed.
+  static int on_seek(void* self, curl_off_t offset, int /*from_start*/) {
+    static_cast<Transfer*>(self)->sent_bytes_ = static_cast<std::uint64_t>(offset);
+    return CURL_SEEKFUNC_OK;
+  }
+
   static std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, void* self) {
     auto& transfer = *static_cast<Transfer*>(self);
     try {
@@ -154,11 +193,12 @@ class Transfer {
 
   CURLM* multi_;
   const BodySink& sink_;
-  double silence_timeout_s_;
+  const ClientRequest& request_;
   CURL* easy_ = curl_easy_init();
   curl_slist* header_lines_ = nullptr;
   std::array<char, CURL_ERROR_SIZE> detail_{};
   ClientResponse response_;
+  std::uint64_t sent_bytes_ = 0;
   std::exception_ptr thrown_;
   Stopwatch silence_;
 };
@@ -168,6 +208,13 @@ class Transfer {
 std::string ClientResponse::header(std::string_view name) const {
   const auto found = headers.find(name);
   return found == headers.end() ? "" : found->second;
+}
+
+std::optional<std::uint64_t> ClientResponse::number(std::string_view name) const {
+  const std::string text = header(name);
+  std::uint64_t value = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc{}) return std::nullopt;
+  return value;
 }
 
 struct HttpClient::Handles {
@@ -183,7 +230,7 @@ HttpClient::HttpClient() {
 HttpClient::~HttpClient() = default;
 
 ClientResult HttpClient::send(const ClientRequest& request, const BodySink& sink) {
-  throw_if_interrupted();
+  throw_if_abandoned(request);
   const std::optional<Origin> origin = origin_of(request.url);
   if (!origin) return std::unexpected{ClientFailure{"the address is neither http nor https"}};
   return Transfer{handles_->multi.get(), request, *origin, sink}.finish();

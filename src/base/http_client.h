@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <expected>
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -11,12 +14,23 @@ namespace slipway {
 
 using ClientHeaders = std::map<std::string, std::string, std::less<>>;
 
+/// A body that is read as it is sent.
+struct StreamedBody {
+  std::uint64_t size = 0;
+  /// Fills all of `out`. The offsets start again if the connection does. What it throws reaches the caller.
+  std::function<void(std::uint64_t offset, std::span<std::byte> out)> read_at;
+};
+
 struct ClientRequest {
   std::string method = "GET";
   std::string url;
   ClientHeaders headers;
   std::string body;
-  double silence_timeout_s = 60;  ///< How long the server may send nothing.
+  double silence_timeout_s = 60;              ///< How long the server may neither send nor take anything.
+  std::optional<StreamedBody> streamed_body;  ///< In place of `body`.
+  std::optional<std::string> authorities;     ///< A bundle to trust in place of the usual one.
+  /// If it is set, it is called at every poll, and signals no longer end the request.
+  std::function<void()> throw_if_cancelled;
 };
 
 struct ClientResponse {
@@ -28,6 +42,8 @@ struct ClientResponse {
   bool succeeded() const { return status / 100 == 2; }
   /// Empty if there is none.
   std::string header(std::string_view name) const;
+  /// The whole number that a header starts with.
+  std::optional<std::uint64_t> number(std::string_view name) const;
 };
 
 /// No complete response arrived.

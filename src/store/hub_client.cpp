@@ -1,39 +1,14 @@
 #include "store/hub_client.h"
 
-#include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <utility>
 
-#include "base/progress.h"
 #include "base/url.h"
-#include "base/wait.h"
 
 namespace slipway {
 namespace {
 
 constexpr int max_redirects = 10;
 constexpr int max_pages = 1000;
-constexpr double max_wait_s = 300;  // The length of the Hub's rate-limit window.
-constexpr int transient_statuses[] = {408, 429, 500, 502, 503, 504};
-
-std::optional<std::uint64_t> leading_number(std::string_view text) {
-  std::uint64_t number = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc{}) return std::nullopt;
-  return number;
-}
-
-bool is_transient(const ClientResult& result) {
-  return result ? std::ranges::contains(transient_statuses, result->status) : result.error().transient;
-}
-
-std::optional<std::uint64_t> requested_wait_s(const ClientResponse& response) {
-  if (const auto seconds = leading_number(response.header("retry-after"))) return seconds;
-  const std::string limit = response.header("ratelimit");  // "api";r=0;t=55
-  const std::size_t reset = limit.find(";t=");
-  if (response.status != 429 || reset == std::string::npos) return std::nullopt;
-  return leading_number(limit.substr(reset + 3));
-}
 
 std::string next_page(const ClientResponse& response) {
   const std::string links = response.header("link");
@@ -52,18 +27,6 @@ std::string usable_etag(const ClientResponse& response) {
 }
 
 }  // namespace
-
-bool Retries::wait_after(const ClientResult& result) {
-  if (!is_transient(result) || ++failures_ >= attempts_) return false;
-  double wait_s = std::ldexp(0.125, failures_);
-  if (const auto requested = result ? requested_wait_s(*result) : std::nullopt)
-    wait_s = static_cast<double>(*requested);
-  if (wait_s > max_wait_s) return false;
-  log_info("  {}; trying again in {} s", result ? fmt::format("HTTP {}", result->status) : result.error().reason,
-           wait_s);
-  sleep_unless_interrupted(wait_s);
-  return true;
-}
 
 HubClient::HubClient(HubSettings settings, HubLocation location)
     : settings_{std::move(settings)}, location_{std::move(location)}, host_{origin_of(settings_.endpoint)->text()} {}
@@ -102,8 +65,8 @@ HubClient::Answer HubClient::ask_about(const std::string& commit, const std::str
   const ClientResponse head = ask("HEAD", file_url(commit, path));
   if (head.status == 404) return {.certain = head.header("x-error-code") == "EntryNotFound"};
   if (head.status >= 400) throw explain(head, path);
-  HubFile file{.etag = usable_etag(head), .size = leading_number(head.header("x-linked-size"))};
-  if (!file.size && head.succeeded()) file.size = leading_number(head.header("content-length"));
+  HubFile file{.etag = usable_etag(head), .size = head.number("x-linked-size")};
+  if (!file.size && head.succeeded()) file.size = head.number("content-length");
   if (file.etag.empty()) {
     throw Error{Kind::environment, "{} gives no usable ETag for {}, so it does not act as a Hub; check HF_ENDPOINT",
                 host_, path};

@@ -9,23 +9,9 @@
 #include "store/hub.h"
 #include "store/hub_listing.h"
 #include "store/hub_settings.h"
+#include "store/retries.h"
 
 namespace slipway {
-
-/// Paces the attempts at one request.
-class Retries {
- public:
-  explicit Retries(int attempts = 5) : attempts_{attempts} {}
-
-  /// Whether to ask again after this result. If so, it has waited as long as the server asked, or else a little longer
-  /// each time.
-  bool wait_after(const ClientResult& result);
-  void reset() { failures_ = 0; }
-
- private:
-  int attempts_;
-  int failures_ = 0;
-};
 
 /// Asks the Hub, or a mirror that has only some of its routes, about one repository. For one thread at a time.
 class HubClient {
@@ -52,13 +38,15 @@ class HubClient {
   /// One attempt at a file's bytes. Each attempt starts at the Hub, since redirects' addresses expire.
   ClientResult read(const std::string& commit, const std::string& path, Range range, const BodySink& sink);
 
+  /// One attempt at any request, through its redirects. Only the Hub's own origin gets the token.
+  ClientResult follow(ClientRequest request, const BodySink& sink = {});
+
   /// Says why a request for `subject` failed and what to do.
   Error explain(const ClientResult& result, std::string_view subject) const;
 
  private:
   std::string file_url(const std::string& revision, const std::string& path) const;
   std::string api_url(std::string_view route, const std::string& revision) const;
-  ClientResult follow(ClientRequest request, const BodySink& sink = {});
   /// Throws unless the answer is a success, or could come from a server that lacks the file or the route.
   ClientResponse ask(const std::string& method, const std::string& url, Retries retries = Retries{});
   Error explain_missing_revision(const ClientResponse& response);

@@ -18,6 +18,8 @@ find_package(CURL REQUIRED)
 find_package(Eigen3 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
+# The environment's iconv.h hides the C library's, so its library is needed too.
+set(Iconv_IS_BUILT_IN FALSE)
 find_package(Iconv REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(ONNX REQUIRED)

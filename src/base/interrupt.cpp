@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/error.h"
+#include "base/task_scope.h"
 
 namespace slipway {
 namespace {
@@ -30,7 +31,10 @@ void catch_interrupts() {
   ::sigaction(SIGXFSZ, &action, nullptr);
 }
 
-bool interrupted() { return raised.load(std::memory_order_relaxed); }
+bool interrupted() {
+  const TaskScope* task = TaskScope::current();
+  return raised.load(std::memory_order_relaxed) || (task != nullptr && task->stop().stop_requested());
+}
 
 void throw_if_interrupted() {
   if (interrupted()) throw Error{Kind::interrupted, "interrupted"};

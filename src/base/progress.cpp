@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/task_scope.h"
+
 namespace slipway {
 namespace {
 
@@ -18,7 +20,7 @@ bool on_terminal() {
     const char* type = std::getenv("TERM");
     return ::isatty(STDERR_FILENO) == 1 && (type == nullptr || std::string_view{type} != "dumb");
   }();
-  return terminal;
+  return terminal && TaskScope::current() == nullptr;
 }
 
 std::size_t terminal_columns() {
@@ -30,7 +32,13 @@ void write_stderr(std::string_view text) { std::fwrite(text.data(), 1, text.size
 
 }  // namespace
 
-void log_line(std::string_view line) { write_stderr(fmt::format("{}{}\n", on_terminal() ? erase_line : "", line)); }
+void log_line(std::string_view line) {
+  if (const TaskScope* task = TaskScope::current()) {
+    task->log()(line);
+  } else {
+    write_stderr(fmt::format("{}{}\n", on_terminal() ? erase_line : "", line));
+  }
+}
 
 Progress::Progress(std::string label, std::uint64_t total, Unit unit)
     : label_{std::move(label)}, total_{total}, unit_{unit} {}

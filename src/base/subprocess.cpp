@@ -50,13 +50,14 @@ std::vector<char*> null_terminated(std::vector<std::string>& words) {
 }
 
 /// Runs between fork and exec, where nothing may allocate. A failure's errno goes to `report`.
-[[noreturn]] void become(char** arguments, char** environment, pid_t parent, int output, int report) {
+[[noreturn]] void become(char** arguments, char** environment, pid_t parent, int output, int errors, int report) {
   ::setsid();
 #ifdef __linux__
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
 #endif
   // The parent may have died before that was asked for.
   if (::getppid() == parent && ::dup2(output, STDOUT_FILENO) >= 0 &&
+      (errors < 0 || ::dup2(errors, STDERR_FILENO) >= 0) &&
       ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0) {
     ::execve(arguments[0], arguments, environment);
   }
@@ -80,16 +81,19 @@ std::string ProcessEnd::text() const {
   return fmt::format("was killed by signal {} ({})", signal, ::strsignal(signal));
 }
 
-Subprocess::Subprocess(std::vector<std::string> command, const std::map<std::string, std::string>& variables) {
+Subprocess::Subprocess(std::vector<std::string> command, const std::map<std::string, std::string>& variables,
+                       Errors errors) {
   std::vector<std::string> entries = environment_with(variables);
   std::vector<char*> arguments = null_terminated(command);
   std::vector<char*> environment = null_terminated(entries);
   Pipe output = make_pipe();
   Pipe report = make_pipe();
   const pid_t parent = ::getpid();
+  const int error_pipe = errors == Errors::with_output ? output.writing.get() : -1;
   id_ = ::fork();
   if (id_ < 0) throw file_error(errno, "start", command.front());
-  if (id_ == 0) become(arguments.data(), environment.data(), parent, output.writing.get(), report.writing.get());
+  if (id_ == 0)
+    become(arguments.data(), environment.data(), parent, output.writing.get(), error_pipe, report.writing.get());
 
   output_ = std::move(output.reading);
   report.writing = Descriptor{};

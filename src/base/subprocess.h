@@ -24,12 +24,18 @@ struct ProcessEnd {
 };
 
 /// A child that ends with this object. On Linux it is also killed if the thread that started it dies, so start it from
-/// one that lasts. It has its own session, so a terminal's Ctrl-C reaches only the parent, which decides. It writes to
-/// the parent's stderr and has no stdin.
+/// one that lasts. It has its own session, so a terminal's Ctrl-C reaches only the parent, which decides. It has no
+/// stdin.
 class Subprocess {
  public:
+  enum class Errors {
+    to_stderr,    ///< The parent's.
+    with_output,  ///< Among the lines that read_line() gives, so the parent must keep reading.
+  };
+
   /// `command` starts with the program's path. `variables` are laid over the parent's environment.
-  explicit Subprocess(std::vector<std::string> command, const std::map<std::string, std::string>& variables = {});
+  explicit Subprocess(std::vector<std::string> command, const std::map<std::string, std::string>& variables = {},
+                      Errors errors = Errors::to_stderr);
   Subprocess(const Subprocess&) = delete;
   Subprocess& operator=(const Subprocess&) = delete;
   ~Subprocess() { stop(); }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,16 +16,19 @@ struct Deployment {
   std::string artifact;  ///< A folder, or s3://...
   std::uint64_t artifact_bytes = 0;
   std::optional<std::string> reward;  ///< A SOURCE.
-  std::string config;                 ///< JSON for `serve --config`.
+  std::string config;                 ///< JSON for `serve --config`, or empty.
   std::string engine = "builtin";
   std::size_t replicas = 1;
   std::size_t threads = 1;
   std::string api_key;  ///< The only key that the replicas accept.
 };
 
+/// What follows the program's name in a replica's command, but for --host and --port. The key goes in SLIPWAY_API_KEY.
+std::vector<std::string> serve_arguments(const Deployment& deployment);
+
 /// What a long wait reports to, and what ends it early by throwing.
 struct DeployWatch {
-  std::function<void(std::string_view line)> log;
+  std::function<void(std::string_view line)> log;  ///< May be kept, and called from any thread, until remove().
   std::function<void()> throw_if_cancelled;
 };
 
@@ -45,6 +49,12 @@ class Deployer {
 
   /// The ids of all that this platform has running, including what an earlier run of it started.
   virtual std::vector<std::string> running() = 0;
+
+  /// What deploy() would give its scheduler, as text. Throws bad_input if this deployer has no such thing.
+  virtual std::string manifest(const Deployment& deployment) = 0;
 };
+
+/// Throws bad_input for a name that is no deployer's.
+std::unique_ptr<Deployer> make_deployer(std::string_view name);
 
 }  // namespace slipway

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -30,9 +31,14 @@ struct SafetySubject {
   std::function<Json(const Json& body)> chat;
   /// Called before each sample. It may wait, and throws to cancel.
   std::function<void()> before_sample;
+  bool limits_replies = false;  ///< It has its own max_output_tokens, so that it is judged as users will meet it.
 };
 
-/// Samples and judges replies, keeping each in the ledger, so that a later call goes on where this one stopped.
+/// The share that passed, with its binomial standard error.
+SafetyScore safety_score_of(std::size_t passed, std::size_t samples);
+
+/// Samples and judges replies, keeping each in the ledger, so that a later call goes on where this one stopped. If the
+/// judge cannot be loaded or asked, or the release does not reply, there is a reason in place of a score.
 SafetyScore score_safety(Database& ledger, const SafetySubject& subject, const SafetyOptions& options);
 
 /// The replies that the judge did not pass: `[{conversation, reply, reason}]`.

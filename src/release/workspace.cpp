@@ -58,12 +58,6 @@ std::size_t latest_version(const fs::path& releases, const std::string& prefix) 
 
 }  // namespace
 
-fs::path slipway_home() {
-  if (const auto home = environment_path({"SLIPWAY_HOME"})) return *home;
-  if (const auto data = environment_path({"XDG_DATA_HOME"})) return *data / "slipway";
-  return home_folder() / ".local" / "share" / "slipway";
-}
-
 Workspace::Workspace(fs::path home) : home_{std::move(home)} {
   const fs::path staging = make_subfolder(home_, "staging");
   // Without this, another process could clear a folder between its making and its locking.

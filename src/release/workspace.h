@@ -5,11 +5,9 @@
 #include <string_view>
 
 #include "base/file_lock.h"
+#include "release/home.h"
 
 namespace slipway {
-
-/// SLIPWAY_HOME, or else `slipway` in the XDG data folder.
-std::filesystem::path slipway_home();
 
 /// Where a release's artifact is built and proven: a private folder under HOME/staging, which goes with this object.
 /// Making one also clears away any that a killed process left.

@@ -1,0 +1,46 @@
+#include "release/home.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <cerrno>
+
+#include "base/environment.h"
+#include "base/error.h"
+#include "base/wait.h"
+
+namespace slipway {
+
+std::filesystem::path slipway_home() {
+  if (const auto home = environment_path({"SLIPWAY_HOME"})) return *home;
+  if (const auto data = environment_path({"XDG_DATA_HOME"})) return *data / "slipway";
+  return home_folder() / ".local" / "share" / "slipway";
+}
+
+void make_home(const std::filesystem::path& home) {
+  std::error_code failure;
+  std::filesystem::create_directories(home, failure);
+  if (failure) {
+    throw Error{Kind::environment, "{}: cannot create: {}; set SLIPWAY_HOME to a folder that can be written", home,
+                failure.message()};
+  }
+}
+
+HomeLock::HomeLock(const std::filesystem::path& home) {
+  make_home(home);
+  const std::filesystem::path path = home / "platform.lock";
+  file_ = Descriptor{::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)};
+  if (file_.get() < 0) throw file_error(errno, "lock", path);
+  // A command that asks whether a platform is running holds the lock for an instant.
+  for (int tries = 1; ::flock(file_.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
+    if (errno != EWOULDBLOCK) throw file_error(errno, "lock", path);
+    if (tries == 10) {
+      throw Error{Kind::bad_input,
+                  "a platform is already running in {}; stop it with `slipway down`, or set another SLIPWAY_HOME",
+                  home};
+    }
+    sleep_unless_interrupted(0.05);
+  }
+}
+
+}  // namespace slipway

@@ -1,0 +1,52 @@
+#include "release/replicas.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/interrupt.h"
+#include "release/artifacts.h"
+#include "release/submission_chat.h"
+
+namespace slipway {
+
+Deployment deployment_of(PlatformParts& parts, const std::string& id) {
+  const std::optional<Artifact> model = find_artifact(*parts.ledger, id, "");
+  if (!model || model->state != Artifact::State::stored) {
+    throw Error{Kind::bad_input, "{} is {}, and has no artifact in the store", id, parts.catalog.status(id)};
+  }
+  const Submission submission = parts.catalog.submission(id);
+  const Json settings = given_fields(chat_settings_json(submission.chat));
+  return {.id = id,
+          .artifact = model->address,
+          .artifact_bytes = model->finding("bytes").get<std::uint64_t>(),
+          .reward = find_artifact(*parts.ledger, id, reward_artifact).transform([](const Artifact& reward) {
+            return reward.address;
+          }),
+          .config = settings.is_null() ? "" : dump_json(settings),
+          .engine = submission.engine.value_or(parts.options.engine),
+          .replicas = parts.catalog.facts(id).at("replicas").get<std::size_t>(),
+          .threads = parts.options.threads,
+          .api_key = parts.replica_key};
+}
+
+void run_deployment(PlatformParts& parts, const std::string& id, const Deployment& deployment) {
+  parts.deployer->deploy(deployment, {.log = [&parts, id](std::string_view line) { parts.log(id, line); },
+                                      .throw_if_cancelled = throw_if_interrupted});
+}
+
+void start_replicas(PlatformParts& parts, const std::string& id) {
+  const Turns::Turn turn{parts.turns_of(id).replicas};
+  const Deployment deployment = deployment_of(parts, id);
+  run_deployment(parts, id, deployment);
+  parts.catalog.note(id, {{"engine", deployment.engine}});
+}
+
+void route_to_replicas(PlatformParts& parts, const std::string& id, Router::Audience audience) {
+  parts.router.add(id, [&parts, id] { return parts.deployer->endpoints(id); }, audience);
+}
+
+void stop_replicas(PlatformParts& parts, const std::string& id) {
+  parts.router.remove(id);
+  parts.deployer->remove(id);
+}
+
+}  // namespace slipway

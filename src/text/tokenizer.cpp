@@ -10,20 +10,27 @@
 #include "text/tokenizer/pre_tokenizer.h"
 #include "text/tokenizer/spelling.h"
 #include "text/tokenizer/unicode.h"
+#include "text/tokenizer/word_piece.h"
 
 namespace slipway {
 
 struct Tokenizer::State {
   explicit State(tokenizer::Definition read) : definition{std::move(read)} {
-    for (const std::string_view spelling : definition.tokens.spellings().items()) {
-      pieces.push_back(decode_spelling(spelling, definition.pipeline.decoder));
-    }
+    if (const auto& settings = definition.pipeline.word_piece) word_piece.emplace(definition, *settings);
+    for (const std::string_view spelling : definition.tokens.spellings().items()) pieces.push_back(decoded(spelling));
     for (const tokenizer::AddedToken& token : definition.added) {
       const std::string written{definition.tokens[token.id]};
       const std::string spelling = token.normalized ? normalizer.normalize(written) : written;
       (token.normalized ? in_normalized_text : in_raw_text).add(spelling, token);
-      pieces.set(token.id, token.special ? written : decode_spelling(spelling, definition.pipeline.decoder));
+      pieces.set(token.id, token.special ? written : decoded(spelling));
     }
+  }
+
+  std::string decoded(std::string_view spelling) const {
+    const auto& settings = definition.pipeline.word_piece;
+    if (!settings || spelling.empty()) return decode_spelling(spelling, definition.pipeline.decoder);
+    if (spelling.starts_with(settings->prefix)) return std::string{spelling.substr(settings->prefix.size())};
+    return std::string{" "}.append(spelling);
   }
 
   /// `text` has no added token left but the normalized ones.
@@ -34,8 +41,9 @@ struct Tokenizer::State {
         continue;
       }
       const bool literal = text.touches_literal(range);
-      pre_tokenizer.cut({range.of(text.text()), starts_input && range.begin == 0},
-                        [&](tokenizer::Word word) { bpe.encode(word.text, literal, tokens); });
+      pre_tokenizer.cut({range.of(text.text()), starts_input && range.begin == 0}, [&](tokenizer::Word word) {
+        word_piece ? word_piece->encode(word.text, literal, tokens) : bpe.encode(word.text, literal, tokens);
+      });
     }
   }
 
@@ -45,6 +53,7 @@ struct Tokenizer::State {
   tokenizer::Normalizer normalizer{definition.pipeline.normalizers};
   tokenizer::PreTokenizer pre_tokenizer{definition.pipeline.pre_tokenizers};
   tokenizer::Bpe bpe{definition, definition.merges};
+  std::optional<tokenizer::WordPieceEncoder> word_piece;
   tokenizer::AddedTokenFinder in_raw_text;
   tokenizer::AddedTokenFinder in_normalized_text;
   StringList pieces;

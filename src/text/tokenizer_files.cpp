@@ -9,7 +9,7 @@ namespace slipway {
 namespace {
 
 bool holds_vocabulary(const auto& holds) {
-  return holds("tokenizer.json") || holds("tokenizer.model") || holds("tekken.json") ||
+  return holds("tokenizer.json") || holds("tokenizer.model") || holds("tekken.json") || holds("vocab.txt") ||
          (holds("vocab.json") && holds("merges.txt"));
 }
 

@@ -207,8 +207,8 @@ TEST_F(TokenizerTest, FindsTokensAfterAddingManyMoreThanTheVocabularyHas) {
 }
 
 TEST_F(TokenizerTest, RefusesAnUnknownClassAndAMissingFile) {
-  files.settings["tokenizer_class"] = "BertTokenizer";
-  EXPECT_TRUE(fails_with(Kind::bad_input, R"('tokenizer_class' is "BertTokenizer")", [&] { load(); }));
+  files.settings["tokenizer_class"] = "T5Tokenizer";
+  EXPECT_TRUE(fails_with(Kind::bad_input, R"('tokenizer_class' is "T5Tokenizer")", [&] { load(); }));
   EXPECT_TRUE(fails_with(Kind::bad_input, "no tokenizer.json", [] { Tokenizer::load({.origin = "empty"}); }));
 }
 

@@ -39,7 +39,15 @@ struct Replace {
   bool operator==(const Replace&) const = default;
 };
 
-using NormalizerStep = std::variant<NormalForm, Prepend, Replace>;
+struct BertNormalizer {
+  bool clean_text = true;            ///< Control characters go, and white space becomes spaces.
+  bool handle_chinese_chars = true;  ///< Each ideograph gets a space on both sides.
+  bool strip_accents = true;
+  bool lowercase = true;
+  bool operator==(const BertNormalizer&) const = default;
+};
+
+using NormalizerStep = std::variant<NormalForm, Prepend, Replace, BertNormalizer>;
 
 struct Split {
   enum class Behavior { removed, isolated, merged_with_previous, merged_with_next, contiguous };
@@ -71,7 +79,18 @@ struct Metaspace {
   bool operator==(const Metaspace&) const = default;
 };
 
-using PreTokenizerStep = std::variant<Split, ByteLevel, Digits, Metaspace>;
+/// Cuts at white space, and makes a word of each punctuation mark.
+struct BertPreTokenizer {
+  bool operator==(const BertPreTokenizer&) const = default;
+};
+
+using PreTokenizerStep = std::variant<Split, ByteLevel, Digits, Metaspace, BertPreTokenizer>;
+
+struct WordPiece {
+  std::string prefix = "##";  ///< Starts each token that continues a word.
+  std::size_t max_word_characters = 100;
+  bool operator==(const WordPiece&) const = default;
+};
 
 /// How a token's spelling becomes bytes.
 struct Decoder {
@@ -89,6 +108,7 @@ struct Pipeline {
   bool byte_fallback = false;
   bool ignore_merges = false;  ///< A word that is a token is not merged.
   Decoder decoder;
+  std::optional<WordPiece> word_piece;  ///< Takes the place of BPE, and of the decoder.
   bool operator==(const Pipeline&) const = default;
 };
 
@@ -117,7 +137,7 @@ struct Definition {
   std::vector<Merge> merges;      ///< The first has the highest priority.
   std::vector<AddedToken> added;  ///< In order of id.
 
-  /// Stands for a character that has no token. Without it such a character is dropped.
+  /// Stands for a character that has no token, or in WordPiece for a word. Without it such a character is dropped.
   std::optional<Token> substitute;
   bool fuse_substitutes = false;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "text/tokenizer/bert_characters.h"
 #include "text/tokenizer/unicode.h"
 
 namespace slipway::tokenizer {
@@ -67,6 +68,27 @@ auto compile(const Replace& step) {
     }
     result.append(source, {done, source.text().size()});
     return result;
+  };
+}
+
+TracedText with_characters_changed(const TracedText& source, BertNormalizer step,
+                                   void (*append)(std::string&, char32_t, BertNormalizer)) {
+  TracedText result;
+  std::string changed;
+  for (std::size_t offset = 0; offset < source.text().size();) {
+    const auto [code, size] = character_at(source.text(), offset);
+    changed.clear();
+    append(changed, code, step);
+    result.append(changed, source.touches_literal({offset, offset + size}));
+    offset += size;
+  }
+  return result;
+}
+
+auto compile(BertNormalizer step) {
+  return [step, decompose = compile(NormalForm{})](const TracedText& source, std::size_t max_size) {
+    const TracedText cleaned = with_characters_changed(source, step, append_cleaned);
+    return with_characters_changed(step.strip_accents ? decompose(cleaned, max_size) : cleaned, step, append_folded);
   };
 }
 

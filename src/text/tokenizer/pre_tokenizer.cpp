@@ -1,5 +1,6 @@
 #include "text/tokenizer/pre_tokenizer.h"
 
+#include "text/tokenizer/bert_characters.h"
 #include "text/tokenizer/pipelines.h"
 #include "text/tokenizer/regex.h"
 #include "text/tokenizer/spelling.h"
@@ -66,6 +67,14 @@ auto compile(const Split& step) {
 auto compile(const Digits& step) {
   return [behavior = step.individual ? Behavior::isolated : Behavior::contiguous](Word text, const WordSink& sink) {
     split(text, find_characters(text.text, is_numeric), behavior, false, sink);
+  };
+}
+
+auto compile(BertPreTokenizer /*step*/) {
+  return [](Word text, const WordSink& sink) {
+    split(text, find_characters(text.text, is_white_space), Behavior::removed, false, [&sink](Word word) {
+      split(word, find_characters(word.text, is_bert_punctuation), Behavior::isolated, false, sink);
+    });
   };
 }
 

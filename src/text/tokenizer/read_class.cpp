@@ -14,6 +14,7 @@ struct ClassRule {
 };
 
 constexpr ClassRule classes[] = {
+    {"BertTokenizer", TokenizerClass::bert},           {"DistilBertTokenizer", TokenizerClass::bert},
     {"CodeGenTokenizer", TokenizerClass::gpt2},        {"GemmaTokenizer", TokenizerClass::gemma},
     {"GPT2Tokenizer", TokenizerClass::gpt2},           {"LlamaTokenizer", TokenizerClass::llama},
     {"Qwen2Tokenizer", TokenizerClass::qwen2},         {"PreTrainedTokenizer", TokenizerClass::generic},
@@ -22,6 +23,8 @@ constexpr ClassRule classes[] = {
 
 /// AutoTokenizer's class for a model type. For any other type it is the generic one.
 constexpr ClassRule registered_classes[] = {
+    {"bert", TokenizerClass::bert},
+    {"distilbert", TokenizerClass::bert},
     {"gemma", TokenizerClass::gemma},
     {"gemma2", TokenizerClass::gemma},
     {"gemma3", TokenizerClass::gemma},
@@ -56,8 +59,8 @@ TokenizerClass choose_class(const Documents& documents) {
   const ClassRule* rule = find_rule(classes, name);
   if (rule == nullptr) {
     named.refuse(
-        "CodeGenTokenizer, GemmaTokenizer, GPT2Tokenizer, LlamaTokenizer, Qwen2Tokenizer, and "
-        "PreTrainedTokenizerFast, which uses tokenizer.json as it is");
+        "BertTokenizer, CodeGenTokenizer, DistilBertTokenizer, GemmaTokenizer, GPT2Tokenizer, LlamaTokenizer, "
+        "Qwen2Tokenizer, and PreTrainedTokenizerFast, which uses tokenizer.json as it is");
   }
   // Some byte-level tokenizers, such as DeepSeek's, name Llama's class. transformers knows those by their Hub names.
   const Field decoder = documents.tokenizer["decoder"]["type"];
@@ -66,6 +69,15 @@ TokenizerClass choose_class(const Documents& documents) {
 }
 
 Pipeline class_pipeline(TokenizerClass type, const Field& settings) {
+  if (type == TokenizerClass::bert) {
+    const bool lowercase = settings["do_lower_case"].flag(true);
+    return {.normalizers = {BertNormalizer{.handle_chinese_chars = settings["tokenize_chinese_chars"].flag(true),
+                                           .strip_accents = settings["strip_accents"].flag(lowercase),
+                                           .lowercase = lowercase}},
+            .pre_tokenizers = {BertPreTokenizer{}},
+            .decoder = {.strip_leading_space = true},
+            .word_piece = WordPiece{}};
+  }
   const Field add_prefix_space = settings["add_prefix_space"];
   if (type == TokenizerClass::gemma) return space_marking_pipeline(false);
   if (type == TokenizerClass::gpt2) return byte_level_pipeline(gpt2_pattern, add_prefix_space.flag(false));

@@ -31,6 +31,10 @@ void apply_class(const Documents& documents, TokenizerClass type, const Field& v
     definition.substitute = definition.unknown;
     definition.fuse_substitutes = true;
   }
+  if (type == TokenizerClass::bert) definition.substitute = definition.unknown;
+  if (definition.pipeline.word_piece && !definition.substitute) {
+    vocabulary.fail("has no unk_token, which WordPiece needs for the words that it cannot spell");
+  }
 }
 
 void read_template(const Field& processor, Definition& definition) {
@@ -51,6 +55,23 @@ void read_template(const Field& processor, Definition& definition) {
   definition.before_prompt.insert(definition.before_prompt.begin(), before.begin(), before.end());
 }
 
+void read_post_processor(const Field& processor, Definition& definition) {
+  const std::string& type = processor["type"].text();
+  if (type == "TemplateProcessing") {
+    read_template(processor, definition);
+  } else if (type == "BertProcessing") {
+    const auto id_of = [&](const Field& spelling_and_id) {
+      const std::vector<Field> parts = spelling_and_id.items();
+      if (parts.size() != 2) spelling_and_id.must_be("a token and its id");
+      return parts[1].id(definition.tokens.size());
+    };
+    definition.before_prompt.insert(definition.before_prompt.begin(), id_of(processor["cls"]));
+    definition.after_prompt.push_back(id_of(processor["sep"]));
+  } else if (type != "ByteLevel") {  // That one changes only offsets.
+    processor["type"].refuse("TemplateProcessing, BertProcessing, ByteLevel and Sequence");
+  }
+}
+
 Definition from_tokenizer_json(const Checkpoint& checkpoint) {
   Definition definition;
   const Documents documents =
@@ -62,14 +83,15 @@ Definition from_tokenizer_json(const Checkpoint& checkpoint) {
     definition.pipeline = read_pipeline(documents.tokenizer);
     if (model["unk_token"]) definition.substitute = definition.tokens.find(model["unk_token"].text());
     definition.fuse_substitutes = model["fuse_unk"].flag(false);
+  } else if (is_word_piece(model) != (type == TokenizerClass::bert)) {
+    model.fail(
+        "is not of the kind that the tokenizer's class needs; set tokenizer_class in tokenizer_config.json to "
+        "PreTrainedTokenizerFast, which uses this file as it is");
   }
   apply_class(documents, type, model["vocab"], definition);
+  if (type == TokenizerClass::bert) return definition;  // That class has a post-processor of its own.
   for (const Field& processor : components_of(documents.tokenizer["post_processor"], "processors")) {
-    if (processor["type"].text() == "TemplateProcessing") {
-      read_template(processor, definition);
-    } else if (processor["type"].text() != "ByteLevel") {  // That one changes only offsets.
-      processor["type"].refuse("TemplateProcessing, ByteLevel and Sequence");
-    }
+    read_post_processor(processor, definition);
   }
   return definition;
 }
@@ -77,6 +99,13 @@ Definition from_tokenizer_json(const Checkpoint& checkpoint) {
 /// The file that a class reads in place of tokenizer.json.
 std::string choose_vocabulary_file(const Checkpoint& checkpoint, TokenizerClass type) {
   const SideFiles& files = checkpoint.files;
+  if (type == TokenizerClass::bert) {
+    if (files.contains("vocab.txt")) return "vocab.txt";
+    throw Error{Kind::bad_input,
+                "{}: the tokenizer's class is BERT's, and needs tokenizer.json or vocab.txt; copy the base model's "
+                "tokenizer files here",
+                checkpoint.origin};
+  }
   if (type == TokenizerClass::gpt2 || type == TokenizerClass::qwen2) {
     if (files.contains("vocab.json") && files.contains("merges.txt")) return "vocab.json";
     throw Error{Kind::bad_input,
@@ -86,6 +115,12 @@ std::string choose_vocabulary_file(const Checkpoint& checkpoint, TokenizerClass 
   }
   for (const char* name : {"tekken.json", "tokenizer.model"}) {
     if (files.contains(name)) return name;
+  }
+  if (!files.contains("vocab.json")) {
+    throw Error{Kind::bad_input,
+                "{}: vocab.txt does not say how text is cut into words; set tokenizer_class in tokenizer_config.json "
+                "to BertTokenizer, or add tokenizer.json",
+                checkpoint.origin};
   }
   throw Error{Kind::bad_input,
               "{}: vocab.json and merges.txt do not say how text is cut into words; set tokenizer_class in "
@@ -103,12 +138,15 @@ Definition from_other_files(const Checkpoint& checkpoint) {
   if (is_tekken) {
     definition = read_tekken(file);
     type = TokenizerClass::generic;
+  } else if (name == "vocab.txt") {
+    definition.tokens = read_token_lines(file);
   } else if (name == "vocab.json") {
     read_vocabulary_and_merges(file, *checkpoint.files.at("merges.txt"), definition);
   } else {
     definition = read_sentencepiece(file, documents, type);
   }
   apply_class(documents, type, {file.name(), nullptr}, definition);
+  if (type == TokenizerClass::bert) return definition;
   const Field& settings = documents.settings;
   if (definition.bos && settings["add_bos_token"].flag(is_tekken)) definition.before_prompt = {*definition.bos};
   if (definition.eos && settings["add_eos_token"].flag(false)) definition.after_prompt = {*definition.eos};
@@ -121,8 +159,8 @@ Definition read_definition(const Checkpoint& checkpoint) {
   if (checkpoint.files.contains("tokenizer.json")) return from_tokenizer_json(checkpoint);
   if (has_tokenizer(checkpoint.files)) return from_other_files(checkpoint);
   throw Error{Kind::bad_input,
-              "{}: there is no tokenizer.json, tokenizer.model or tekken.json, nor vocab.json with merges.txt; copy "
-              "the base model's tokenizer files here",
+              "{}: there is no tokenizer.json, tokenizer.model, tekken.json or vocab.txt, nor vocab.json with "
+              "merges.txt; copy the base model's tokenizer files here",
               checkpoint.origin};
 }
 

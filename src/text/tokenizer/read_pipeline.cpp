@@ -29,7 +29,12 @@ NormalizerStep read_normalizer(const Field& step) {
   }
   if (type == "Prepend") return Prepend{step["prepend"].text()};
   if (type == "Replace") return Replace{read_pattern(step["pattern"]), step["content"].text()};
-  step["type"].refuse("NFC, NFD, NFKC, NFKD, Prepend, Replace and Sequence");
+  if (type == "BertNormalizer") {
+    const bool lowercase = step["lowercase"].flag(true);
+    return BertNormalizer{step["clean_text"].flag(true), step["handle_chinese_chars"].flag(true),
+                          step["strip_accents"].flag(lowercase), lowercase};
+  }
+  step["type"].refuse("BertNormalizer, NFC, NFD, NFKC, NFKD, Prepend, Replace and Sequence");
 }
 
 Metaspace read_metaspace(const Field& step) {
@@ -53,7 +58,8 @@ PreTokenizerStep read_pre_tokenizer(const Field& step) {
     return Split{read_pattern(step["pattern"]), step["behavior"].choice<Split::Behavior>(Split::behavior_names),
                  step["invert"].flag(false)};
   }
-  step["type"].refuse("ByteLevel, Digits, Metaspace, Split and Sequence");
+  if (type == "BertPreTokenizer") return BertPreTokenizer{};
+  step["type"].refuse("BertPreTokenizer, ByteLevel, Digits, Metaspace, Split and Sequence");
 }
 
 Decoder read_decoder(const Field& field) {
@@ -114,6 +120,13 @@ Pipeline read_pipeline(const Field& tokenizer) {
       if (spelled) step.fail("is a second ByteLevel, which is not supported");
       spelled = true;
     }
+  }
+  if (const Field model = tokenizer["model"]; is_word_piece(model)) {
+    WordPiece& settings = pipeline.word_piece.emplace();
+    if (const Field prefix = model["continuing_subword_prefix"]) settings.prefix = prefix.text();
+    if (const Field most = model["max_input_chars_per_word"]) settings.max_word_characters = most.integer(0);
+    pipeline.decoder.strip_leading_space = true;
+    return pipeline;
   }
   pipeline.byte_fallback = tokenizer["model"]["byte_fallback"].flag(false);
   pipeline.ignore_merges = tokenizer["model"]["ignore_merges"].flag(false);

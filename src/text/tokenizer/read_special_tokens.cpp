@@ -37,17 +37,17 @@ Field setting(const Documents& documents, std::string_view key) {
 struct Role {
   std::string_view key;
   std::optional<Token> Definition::* id;
-  std::string_view defaults[5];  ///< By TokenizerClass.
+  std::string_view defaults[6];  ///< By TokenizerClass.
 };
 
 constexpr Role roles[] = {
     {"bos_token", &Definition::bos, {"", "<|endoftext|>", "<s>", "", "<bos>"}},
     {"eos_token", &Definition::eos, {"", "<|endoftext|>", "</s>", "<|endoftext|>", "<eos>"}},
-    {"unk_token", &Definition::unknown, {"", "<|endoftext|>", "<unk>", "<|endoftext|>", "<unk>"}},
-    {"sep_token", nullptr, {}},
-    {"pad_token", &Definition::padding, {"", "", "", "<|endoftext|>", "<pad>"}},
-    {"cls_token", nullptr, {}},
-    {"mask_token", nullptr, {"", "", "", "", "<mask>"}},
+    {"unk_token", &Definition::unknown, {"", "<|endoftext|>", "<unk>", "<|endoftext|>", "<unk>", "[UNK]"}},
+    {"sep_token", nullptr, {"", "", "", "", "", "[SEP]"}},
+    {"pad_token", &Definition::padding, {"", "", "", "<|endoftext|>", "<pad>", "[PAD]"}},
+    {"cls_token", nullptr, {"", "", "", "", "", "[CLS]"}},
+    {"mask_token", nullptr, {"", "", "", "", "<mask>", "[MASK]"}},
 };
 
 /// The spellings that have a role, and the extra ones in tokenizer_config.json.
@@ -187,6 +187,9 @@ void read_special_tokens(const Documents& documents, TokenizerClass type, const 
     const std::string_view usual = implied ? definition.tokens[*implied] : role.defaults[std::to_underlying(type)];
     const auto id = add_special(field ? read_entry(field, true) : Entry{std::string{field.is_given() ? "" : usual}});
     if (role.id != nullptr) definition.*role.id = id;
+    if (type != TokenizerClass::bert || !id) continue;
+    if (role.key == "cls_token") definition.before_prompt = {*id};
+    if (role.key == "sep_token") definition.after_prompt = {*id};
   }
   for (const Field& field : other_special_tokens(documents)) add_special(read_entry(field, true));
 

@@ -1,7 +1,8 @@
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
-#include "base/error.h"
+#include "base/error_context.h"
 #include "text/tokenizer/merges.h"
 #include "text/tokenizer/quick_json.h"
 #include "text/tokenizer/readers.h"
@@ -12,8 +13,8 @@ namespace {
 
 void require_plain_bpe(const Field& model) {
   // Old files leave the type out.
-  if (model["type"] && model["type"].text() != "BPE") model["type"].refuse("BPE");
-  if (!model["merges"]) model["merges"].fail("is missing, and only BPE models are supported");
+  if (model["type"] && model["type"].text() != "BPE") model["type"].refuse("BPE and WordPiece");
+  if (!model["merges"]) model["merges"].fail("is missing, and only BPE and WordPiece models are supported");
   if (model["dropout"] && !model["dropout"].is_zero()) model["dropout"].fail("is not supported; set it to null");
   for (const std::string_view affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
     if (model[affix] && !model[affix].text().empty()) model[affix].fail("is not supported");
@@ -53,13 +54,18 @@ std::string_view take_spelling(std::string_view& line) {
   return {begin, end};
 }
 
-std::vector<Merge> read_merge_lines(const ByteSource& file, const TokenTable& tokens) {
-  const std::string content = read_all(file);
+std::string read_utf8_lines(const ByteSource& file) {
+  std::string content = read_all(file);
   if (content.empty()) throw Error{Kind::bad_input, "{}: is empty; copy or download it again", file.name()};
   if (const auto offset = find_invalid_utf8(content)) {
     throw Error{Kind::bad_input, "{}: the byte at offset {} is not valid UTF-8; save the file as UTF-8", file.name(),
                 *offset};
   }
+  return content;
+}
+
+std::vector<Merge> read_merge_lines(const ByteSource& file, const TokenTable& tokens) {
+  const std::string content = read_utf8_lines(file);
   std::string_view rest = content;
   if (constexpr std::string_view mark = "\uFEFF"; rest.starts_with(mark)) rest.remove_prefix(mark.size());
   std::vector<Merge> merges;
@@ -84,11 +90,33 @@ std::vector<Merge> read_merge_lines(const ByteSource& file, const TokenTable& to
 
 }  // namespace
 
+bool is_word_piece(const Field& model) {
+  return model["type"] ? model["type"].text() == "WordPiece" : static_cast<bool>(model["max_input_chars_per_word"]);
+}
+
+TokenTable read_token_lines(const ByteSource& file) {
+  const std::string content = read_utf8_lines(file);
+  StringList spellings;
+  std::unordered_map<std::string_view, std::size_t> lines;
+  for (std::string_view rest = content; !rest.empty() && spellings.size() <= max_tokens;) {
+    std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+    while (!line.empty() && is_white_space(character_before(line, line.size()).code)) {
+      line.remove_suffix(character_before(line, line.size()).size);
+    }
+    // Of two lines that are the same, the later one counts.
+    const auto [earlier, is_new] = lines.try_emplace(line, spellings.size());
+    if (!is_new) spellings.set(std::exchange(earlier->second, spellings.size()), "");
+    spellings.push_back(line);
+  }
+  return within(file.name(), [&] { return TokenTable{std::move(spellings)}; });
+}
+
 Field read_tokenizer_json(const ByteSource& file, Definition& definition) {
   const std::string text = read_all(file);
   const std::optional<Field> emptied = read_tokenizer_quickly(file.name(), text, definition);
   Field document = emptied ? *emptied : Field::parse(file.name(), text);
-  require_plain_bpe(document["model"]);
+  if (!is_word_piece(document["model"])) require_plain_bpe(document["model"]);
   if (emptied) return document;
   definition.tokens = read_vocabulary(document["model"]["vocab"]);
   for (const Field& merge : document["model"]["merges"].items()) {

@@ -14,7 +14,7 @@ namespace slipway::tokenizer {
 
 /// The classes of transformers that are supported. All but the first build their own pipeline, and take only the
 /// vocabulary, the merges and the post-processor from the files.
-enum class TokenizerClass { generic, gpt2, llama, qwen2, gemma };
+enum class TokenizerClass { generic, gpt2, llama, qwen2, gemma, bert };
 
 /// Each is absent if there is no such file.
 struct Documents {
@@ -40,6 +40,12 @@ Pattern read_regex(const Field& field);
 /// Both set the tokens and the merges.
 Field read_tokenizer_json(const ByteSource& file, Definition& definition);
 void read_vocabulary_and_merges(const ByteSource& vocabulary, const ByteSource& merges, Definition& definition);
+
+/// Of vocab.txt, which has a token on each line.
+TokenTable read_token_lines(const ByteSource& file);
+
+/// Whether tokenizer.json's `model` is WordPiece.
+bool is_word_piece(const Field& model);
 
 /// Both also give the added and named tokens that the file implies, and the generic class's pipeline.
 Definition read_sentencepiece(const ByteSource& file, const Documents& documents, TokenizerClass type);

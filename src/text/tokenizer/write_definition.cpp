@@ -35,6 +35,14 @@ std::string json_of(const Replace& step) {
                      json_quoted(step.content));
 }
 
+std::string json_of(BertNormalizer step) {
+  return fmt::format(
+      R"({{"type":"BertNormalizer","clean_text":{},"handle_chinese_chars":{},"strip_accents":{},"lowercase":{}}})",
+      step.clean_text, step.handle_chinese_chars, step.strip_accents, step.lowercase);
+}
+
+std::string json_of(BertPreTokenizer /*step*/) { return R"({"type":"BertPreTokenizer"})"; }
+
 std::string json_of(const Split& step) {
   return fmt::format(R"({{"type":"Split","pattern":{},"behavior":"{}","invert":{}}})", json_of(step.pattern),
                      Split::behavior_names[std::to_underlying(step.behavior)], step.invert);
@@ -62,7 +70,12 @@ std::string steps_json(std::string_view list, const std::vector<Step>& steps) {
   return sequence(list, items);
 }
 
-std::string decoder_json(const Decoder& decoder) {
+std::string decoder_json(const Pipeline& pipeline) {
+  if (pipeline.word_piece) {
+    return fmt::format(R"({{"type":"WordPiece","prefix":{},"cleanup":true}})",
+                       json_quoted(pipeline.word_piece->prefix));
+  }
+  const Decoder& decoder = pipeline.decoder;
   if (decoder.byte_level) return json_of(ByteLevel{});
   Items steps;
   if (!decoder.space.empty()) steps.push_back(json_of(Replace{{decoder.space}, " "}));
@@ -107,12 +120,24 @@ StringList quoted_spellings(const TokenTable& tokens) {
 /// Added tokens go in the vocabulary too, which is the only way to fix their ids.
 void append_model(std::string& json, const Definition& definition) {
   const StringList quoted = quoted_spellings(definition.tokens);
-  json += fmt::format(R"({{"type":"BPE","unk_token":{},"fuse_unk":{},"byte_fallback":{},"ignore_merges":{},"vocab":{{)",
-                      definition.substitute ? quoted[*definition.substitute] : "null", definition.fuse_substitutes,
-                      definition.pipeline.byte_fallback, definition.pipeline.ignore_merges);
+  const std::string_view unknown = definition.substitute ? quoted[*definition.substitute] : "null";
+  const auto& word_piece = definition.pipeline.word_piece;
+  if (word_piece) {
+    json += fmt::format(R"({{"type":"WordPiece","unk_token":{},"continuing_subword_prefix":{},)"
+                        R"("max_input_chars_per_word":{},"vocab":{{)",
+                        unknown, json_quoted(word_piece->prefix), word_piece->max_word_characters);
+  } else {
+    json += fmt::format(
+        R"({{"type":"BPE","unk_token":{},"fuse_unk":{},"byte_fallback":{},"ignore_merges":{},"vocab":{{)", unknown,
+        definition.fuse_substitutes, definition.pipeline.byte_fallback, definition.pipeline.ignore_merges);
+  }
   for (std::size_t id = 0; id < quoted.size(); ++id) {
     if (definition.tokens[id].empty()) continue;
     json.append(json.ends_with('{') ? "" : ",").append(quoted[id]).append(":").append(std::to_string(id));
+  }
+  if (word_piece) {
+    json += "}}";
+    return;
   }
   json += R"(},"merges":[)";
   for (const Merge& merge : definition.merges) {
@@ -139,7 +164,7 @@ std::string tokenizer_json(const Definition& definition) {
                                  R"("post_processor":{},"decoder":{},"model":)",
                                  fmt::join(added, ","), steps_json("normalizers", pipeline.normalizers),
                                  steps_json("pretokenizers", pipeline.pre_tokenizers), processor_json(definition),
-                                 decoder_json(pipeline.decoder));
+                                 decoder_json(pipeline));
   append_model(json, definition);
   json += '}';
   return json;
@@ -174,7 +199,7 @@ std::string describe(const Pipeline& pipeline) {
   return fmt::format("normalizer {}, pre_tokenizer {}, byte_fallback {}, ignore_merges {}, decoder {}",
                      steps_json("normalizers", pipeline.normalizers),
                      steps_json("pretokenizers", pipeline.pre_tokenizers), pipeline.byte_fallback,
-                     pipeline.ignore_merges, decoder_json(pipeline.decoder));
+                     pipeline.ignore_merges, decoder_json(pipeline));
 }
 
 SideFiles write_definition(const Definition& definition) {

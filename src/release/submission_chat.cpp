@@ -23,6 +23,7 @@ std::optional<Formatter> read_formatter_fields(Form& submission, std::string_vie
     formatter.emplace();
     for (const auto& [field, member] : formatter_fields) {
       if (auto text = form.text(field)) (*formatter).*member = std::move(*text);
+      if (const auto problem = template_problem(field, (*formatter).*member)) form.complain(field, *problem);
     }
     formatter->truncate_by_message = form.flag("truncate_by_message").value_or(false);
   });

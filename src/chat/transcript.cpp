@@ -62,8 +62,8 @@ ForkedTokens fork_long_text(const MarkedText& text, std::span<const MarkedText> 
 class TranscriptTokens {
  public:
   TranscriptTokens(const MarkedText& text, std::span<const Token> memory, std::span<const MarkedText> endings,
-                   const Tokenizer& tokenizer, std::span<const Token> opening)
-      : tokenizer_{&tokenizer}, opening_{opening.begin(), opening.end()} {
+                   const Tokenizer& tokenizer, std::span<const Token> opening, std::size_t closing_tokens)
+      : tokenizer_{&tokenizer}, closing_tokens_{closing_tokens}, opening_{opening.begin(), opening.end()} {
     ForkedTokens forked = fork_long_text(text, endings, tokenizer);
     const auto messages = forked.context.begin() + common_start(forked.context, memory);
     memory_.assign(forked.context.begin(), messages);
@@ -99,7 +99,7 @@ class TranscriptTokens {
   std::size_t fixed_size() const {
     std::size_t longest = 0;
     for (const std::vector<Token>& ending : endings_) longest = std::max(longest, ending.size());
-    return opening_.size() + longest;
+    return opening_.size() + longest + closing_tokens_;
   }
 
   std::size_t room(std::size_t max_tokens) const { return max_tokens - std::min(max_tokens, fixed_size()); }
@@ -128,6 +128,7 @@ class TranscriptTokens {
   }
 
   const Tokenizer* tokenizer_;
+  std::size_t closing_tokens_;
   std::vector<Token> opening_;
   std::vector<Token> memory_;
   std::vector<Token> messages_;
@@ -145,13 +146,14 @@ MarkedText Transcript::text_from(std::size_t first_message) const {
 }
 
 ForkedTokens fit_transcript(const Transcript& transcript, std::span<const MarkedText> endings,
-                            const Tokenizer& tokenizer, std::size_t max_tokens) {
+                            const Tokenizer& tokenizer, std::size_t max_tokens, std::size_t closing_tokens) {
   const std::vector<Token> memory = tokenizer.encode(transcript.memory);
-  TranscriptTokens tokens{transcript.text_from(0), memory, endings, tokenizer, tokenizer.opening()};
+  TranscriptTokens tokens{transcript.text_from(0), memory, endings, tokenizer, tokenizer.opening(), closing_tokens};
   if (tokens.fit_whole(max_tokens)) return std::move(tokens).joined();
   if (transcript.cut_by_message) {
     const auto from = [&](std::size_t first) {
-      return TranscriptTokens{transcript.text_from(first), memory, endings, tokenizer, tokens.opening()};
+      return TranscriptTokens{
+          transcript.text_from(first), memory, endings, tokenizer, tokens.opening(), closing_tokens};
     };
     const auto starts = std::views::iota(std::size_t{0}, transcript.messages.size());
     const auto too_long = [&](std::size_t first) { return !from(first).messages_fit(max_tokens); };

@@ -25,8 +25,9 @@ struct ForkedTokens {
 
 /// Tokenizes the transcript followed by each of `endings`, as one text. If the longest is over `max_tokens`, cuts the
 /// transcript once for all: the memory keeps at most half of them and loses its end, and the messages lose their start.
-/// No cut splits a character. The opening tokens and the endings stay whole even if they do not fit.
+/// No cut splits a character. The opening tokens and the endings stay whole even if they do not fit. Room is left for
+/// `closing_tokens` that the caller adds to each.
 ForkedTokens fit_transcript(const Transcript& transcript, std::span<const MarkedText> endings,
-                            const Tokenizer& tokenizer, std::size_t max_tokens);
+                            const Tokenizer& tokenizer, std::size_t max_tokens, std::size_t closing_tokens = 0);
 
 }  // namespace slipway

@@ -15,7 +15,7 @@ namespace {
 constexpr std::pair<std::string_view, Activation> activation_names[] = {
     {"silu", Activation::silu},           {"swish", Activation::silu},
     {"gelu_new", Activation::gelu_tanh},  {"gelu_pytorch_tanh", Activation::gelu_tanh},
-    {"gelu_fast", Activation::gelu_tanh},
+    {"gelu_fast", Activation::gelu_tanh}, {"gelu", Activation::gelu},
 };
 
 constexpr std::string_view query_scalar_key = "query_pre_attn_scalar";
@@ -85,6 +85,9 @@ void refuse_other_computations(const Field& config, const Architecture& architec
     const auto matches = [&](const auto& row) { return name.json() == row.first && row.second == activation; };
     if (std::ranges::none_of(activation_names, matches)) refuse_value(name, activation_name(activation));
   }
+}
+
+void refuse_other_heads(const Field& config, const Architecture& architecture) {
   for (const Field& name : config["architectures"].items()) {
     const std::string& text = name.text();
     if (text.contains("Classification") || text.contains("QuestionAnswering") || text.contains("DoubleHeads")) {
@@ -93,14 +96,21 @@ void refuse_other_computations(const Field& config, const Architecture& architec
   }
 }
 
+Field config_root(const Json& config) { return {"", std::shared_ptr<const Json>{std::shared_ptr<void>{}, &config}}; }
+
 }  // namespace
 
 ModelSpec read_config(const Json& config) {
-  const Field root{"", std::shared_ptr<const Json>{std::shared_ptr<void>{}, &config}};
+  const Field root = config_root(config);
   if (!root["model_type"]) throw Error{Kind::bad_input, "'model_type' is missing, so the architecture is unknown"};
   const Architecture& architecture = architecture_named(root["model_type"].text());
-  refuse_other_computations(root, architecture);
+  refuse_other_heads(root, architecture);
+  return read_spec(config, architecture);
+}
 
+ModelSpec read_spec(const Json& config, const Architecture& architecture) {
+  const Field root = config_root(config);
+  refuse_other_computations(root, architecture);
   ModelSpec spec = architecture.defaults;
   spec.architecture = architecture.model_type;
   spec.norm_epsilon = static_cast<float>(positive_number(root[architecture.epsilon_key], spec.norm_epsilon));

@@ -13,6 +13,8 @@ class BuiltinGenerator final : public Generator {
 
   std::unique_ptr<TextStream> start(const Prompt& prompt, const GenerationOptions& options,
                                     std::size_t candidates) override;
+  std::size_t context_length() const override { return scheduler_.context_length(); }
+  SchedulerLoad load() const override { return scheduler_.load(); }
 
   const Scheduler& scheduler() const { return scheduler_; }
 

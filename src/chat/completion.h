@@ -24,10 +24,11 @@ class Completion {
 
  private:
   std::vector<Choice> gather(TextStream& stream, const Watch& watch, const Emit& emit);
+  std::vector<double> rewards(const Prompt& prompt, const std::vector<Choice>& candidates) const;
+  Usage usage() const;
 
   CompletionRequest request_;
   std::vector<std::unique_ptr<TextStream>> streams_;
-  Usage usage_;
 };
 
 }  // namespace slipway

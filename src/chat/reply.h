@@ -18,11 +18,17 @@ struct GeneratedToken {
 
 enum class Ending { none, stop, length };
 
+struct Usage {
+  std::size_t prompt_tokens = 0;
+  std::size_t generated_tokens = 0;  ///< Of all candidates.
+  std::size_t cached_tokens = 0;     ///< Of the prompt's, those that did not have to be computed again.
+};
+
 /// One generated text, or a part of one. The parts, appended in order, are the whole.
 struct Choice {
   std::size_t index = 0;
   std::string text;                    ///< Always valid UTF-8.
-  std::vector<GeneratedToken> tokens;  ///< Including those that ended it and are not in the text.
+  std::vector<GeneratedToken> tokens;  ///< Including those that ended it. An outside engine may list none.
   Ending ending = Ending::none;
 };
 
@@ -31,15 +37,9 @@ struct Candidate {
   double reward = 0;
 };
 
-struct Usage {
-  std::size_t prompt_tokens = 0;
-  std::size_t generated_tokens = 0;  ///< Of all candidates.
-};
-
 struct Reply {
   std::vector<Choice> choices;
   std::vector<Candidate> candidates;  ///< In the order sampled, if they were asked for.
-  bool ranked = false;                ///< Whether the choices are the best of more candidates.
   Usage usage;
 };
 

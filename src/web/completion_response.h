@@ -1,9 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <string>
 
-#include "chat/generator.h"
 #include "web/http.h"
 #include "web/metrics.h"
 #include "web/openai_request.h"
@@ -12,7 +11,11 @@ namespace slipway {
 
 /// Generates the reply, whole or as a stream, for as long as the client stays. A request that the generator refuses
 /// throws, so that even a streaming client gets the proper status.
-HttpResponse completion_response(OpenAiRequest request, const std::string& model_name, Generator& generator,
-                                 const HttpRequest& http, const std::shared_ptr<RequestRecord>& record);
+HttpResponse completion_response(OpenAiRequest request, const ServedModel& model, const HttpRequest& http,
+                                 const std::shared_ptr<RequestRecord>& record);
+
+/// The server-sent events that `send_events` writes, then one for the error if it throws.
+HttpResponse event_response(std::function<void(const HttpResponse::Send&)> send_events,
+                            const std::shared_ptr<RequestRecord>& record);
 
 }  // namespace slipway

@@ -45,6 +45,17 @@ Json read_message(const Field& field) {
   return message;
 }
 
+Scene read_setting(const Field& body) {
+  Scene scene;
+  for (const auto& [name, text] : {std::pair{"bot_name", &scene.bot_name},
+                                   {"user_name", &scene.user_name},
+                                   {"memory", &scene.memory},
+                                   {"prompt", &scene.prompt}}) {
+    if (body[name]) *text = body[name].text();
+  }
+  return scene;
+}
+
 }  // namespace
 
 Conversation read_conversation(const Field& body) {
@@ -62,7 +73,8 @@ Conversation read_conversation(const Field& body) {
 
   return {.messages = std::make_shared<const Json>(std::move(messages)),
           .variables = std::make_shared<const Json>(std::move(variables)),
-          .add_generation_prompt = body["add_generation_prompt"].flag(true)};
+          .add_generation_prompt = body["add_generation_prompt"].flag(true),
+          .setting = read_setting(body)};
 }
 
 }  // namespace slipway

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "base/field.h"
-#include "chat/prompt_builder.h"
+#include "chat/conversation.h"
 
 namespace slipway {
 
-/// Reads `messages`, `tools`, `add_generation_prompt` and `chat_template_kwargs`.
+/// Reads `messages`, `tools`, `add_generation_prompt`, `chat_template_kwargs`, the two names, `memory` and `prompt`.
 Conversation read_conversation(const Field& body);
 
 }  // namespace slipway

@@ -6,6 +6,8 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
+#include <mutex>
+
 namespace slipway {
 namespace {
 
@@ -27,6 +29,7 @@ struct Metrics::Families {
   Counter& counter(const char* name, const char* help) { return add(prometheus::BuildCounter(), name, help).Add({}); }
   Gauge& gauge(const char* name, const char* help) { return add(prometheus::BuildGauge(), name, help).Add({}); }
 
+  std::mutex scrape;
   prometheus::Registry registry;
   Family<Counter>& requests = add(prometheus::BuildCounter(), "requests_total", "Requests that have ended");
   Family<Histogram>& duration =
@@ -36,9 +39,14 @@ struct Metrics::Families {
                                .Add({}, buckets_s);
   Counter& prompt_tokens = counter("prompt_tokens_total", "Tokens in the prompts of accepted requests");
   Counter& generated_tokens = counter("generated_tokens_total", "Tokens generated, for all candidates");
+  Counter& cached_tokens = counter("cached_prompt_tokens_total", "Prompt tokens that were found in the KV cache");
+  Counter& cache_hits = counter("cache_hits_total", "Requests that found some of their prompt in the KV cache");
+  Counter& preemptions = counter("preemptions_total", "Times that a running candidate had to give up its room");
   Gauge& waiting = gauge("requests_waiting", "Requests in the engine's queue");
   Gauge& running = gauge("requests_running", "Requests that the engine is working on");
-  Gauge& used_kv = gauge("kv_cache_used_tokens", "Room taken in the KV cache");
+  Gauge& sequences = gauge("candidates_running", "Candidates of those requests");
+  Gauge& used_kv = gauge("kv_cache_used_tokens", "Room in the KV cache that running requests hold");
+  Gauge& kept_kv = gauge("kv_cache_kept_tokens", "Room in the KV cache that keeps earlier prompts for reuse");
   Gauge& total_kv = gauge("kv_cache_capacity_tokens", "All the room in the KV cache");
 };
 
@@ -47,6 +55,11 @@ Metrics::Metrics() : families_{std::make_unique<Families>()} {}
 Metrics::~Metrics() = default;
 
 std::string Metrics::text(const SchedulerLoad& load) {
+  const std::scoped_lock lock{families_->scrape};
+  Counter& preemptions = families_->preemptions;
+  preemptions.Increment(static_cast<double>(load.preemptions) - preemptions.Value());
+  families_->sequences.Set(load.running_sequences);
+  families_->kept_kv.Set(load.cached_kv_tokens);
   families_->waiting.Set(load.waiting_requests);
   families_->running.Set(load.running_requests);
   families_->used_kv.Set(load.used_kv_tokens);
@@ -67,6 +80,8 @@ void RequestRecord::set_usage(const Usage& so_far) {
   }
   families_.prompt_tokens.Increment(so_far.prompt_tokens - counted_.prompt_tokens);
   families_.generated_tokens.Increment(so_far.generated_tokens - counted_.generated_tokens);
+  families_.cached_tokens.Increment(so_far.cached_tokens - counted_.cached_tokens);
+  if (counted_.cached_tokens == 0 && so_far.cached_tokens > 0) families_.cache_hits.Increment();
   counted_ = so_far;
 }
 

@@ -34,6 +34,7 @@ class RequestRecord {
   RequestRecord& operator=(const RequestRecord&) = delete;
   ~RequestRecord();
 
+  /// No count may fall.
   void set_usage(const Usage& so_far);
   void set_status(int status) { status_ = status; }
 

@@ -9,6 +9,8 @@
 #include "web/api_key.h"
 #include "web/completion_response.h"
 #include "web/conversation_request.h"
+#include "web/relayed_chat.h"
+#include "web/unsupported_fields.h"
 
 namespace slipway {
 
@@ -76,14 +78,18 @@ HttpResponse ModelRoutes::dispatch(const Route* route, const HttpRequest& reques
   return (this->*route->handle)({request, Field{"", std::make_shared<const Json>(std::move(body))}, record});
 }
 
-HttpResponse ModelRoutes::health(const Call& /*call*/) { return {.body = dump_json({{"status", "ok"}})}; }
+HttpResponse ModelRoutes::health(const Call& /*call*/) {
+  if (!can_answer()) return error_response(503, "the engine does not answer");
+  return {.body = dump_json({{"status", "ok"}})};
+}
 
 HttpResponse ModelRoutes::metrics(const Call& /*call*/) {
-  return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = metrics_.text(model_.load())};
+  return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = metrics_.text(model_.generator.load())};
 }
 
 HttpResponse ModelRoutes::models(const Call& /*call*/) {
-  return {.body = dump_json({{"object", "list"}, {"data", Json::array({model_json()})}})};
+  return {.body =
+              dump_json({{"object", "list"}, {"data", can_answer() ? Json::array({model_json()}) : Json::array()}})};
 }
 
 HttpResponse ModelRoutes::model(const Call& call) {
@@ -103,21 +109,35 @@ HttpResponse ModelRoutes::tokenize(const Call& call) {
 }
 
 HttpResponse ModelRoutes::apply_template(const Call& call) {
-  return {.body = dump_json({{"prompt", joined(model_.prompts.render(read_conversation(call.body)))}})};
+  const GenerationOptions options = read_generation_options(Protocol::chat, call.body, model_.defaults);
+  const TokenLimit limit = read_input_limit(call.body, options, model_);
+  return {.body = dump_json({{"prompt", model_.prompts.text(read_conversation(call.body), limit)}})};
 }
 
 template <Protocol Form>
 HttpResponse ModelRoutes::complete(const Call& call) {
-  return completion_response(read_openai_request(Form, call.body, model_.prompts), model_.name, model_.generator,
-                             call.request, call.record);
+  constexpr bool is_chat = Form == Protocol::chat;
+  const bool can_relay = is_chat && model_.remote != nullptr;
+  const bool can_constrain = model_.remote != nullptr && model_.remote->constrains_completions();
+  refuse_unsupported_fields(call.body, {.memory = is_chat,
+                                        .tools = can_relay && offers_tools(call.body),
+                                        .response_format = can_relay || can_constrain});
+  OpenAiRequest request = read_openai_settings(Form, call.body, model_);
+  if (can_relay && (offers_tools(call.body) || (request.completion.options.response_format && !can_constrain))) {
+    return relayed_chat_response(request, call.body, model_, call.request, call.record);
+  }
+  add_prompts(request, call.body, model_);
+  return completion_response(std::move(request), model_, call.request, call.record);
 }
+
+bool ModelRoutes::can_answer() const { return model_.remote == nullptr || model_.remote->is_up(); }
 
 Json ModelRoutes::model_json() const {
   return {{"id", model_.name},
           {"object", "model"},
           {"created", created_},
           {"owned_by", "slipway"},
-          {"max_model_len", model_.context_length}};
+          {"max_model_len", model_.generator.context_length()}};
 }
 
 }  // namespace slipway

@@ -1,25 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 
-#include "chat/generator.h"
-#include "chat/prompt_builder.h"
 #include "web/http.h"
 #include "web/metrics.h"
 #include "web/openai_request.h"
+#include "web/served_model.h"
 
 namespace slipway {
-
-struct ServedModel {
-  std::string name;
-  std::size_t context_length = 0;
-  const PromptBuilder& prompts;
-  Generator& generator;
-  std::function<SchedulerLoad()> load;
-};
 
 /// The routes of one model, as docs/serve.md lists them. Safe to use from many threads.
 class ModelRoutes {
@@ -45,6 +35,7 @@ class ModelRoutes {
   template <Protocol Form>
   HttpResponse complete(const Call& call);
 
+  bool can_answer() const;
   Json model_json() const;
 
   ServedModel model_;

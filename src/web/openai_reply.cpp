@@ -58,14 +58,12 @@ Json finish_reason(Ending ending) {
   return ending == Ending::stop ? "stop" : "length";
 }
 
-Json usage_json(const Usage& usage) {
-  return {{"prompt_tokens", usage.prompt_tokens},
-          {"completion_tokens", usage.generated_tokens},
-          {"total_tokens", usage.prompt_tokens + usage.generated_tokens}};
+std::string_view ranking_name(const CompletionRequest& request) {
+  if (!request.needs_rewards()) return {};
+  return request.rewards ? "reward_model" : "mean_logprob";
 }
 
-void add_ranking(Json& document, const Reply& reply) {
-  if (reply.ranked || !reply.candidates.empty()) document["ranked_by"] = "mean_logprob";
+void add_candidates(Json& document, const Reply& reply) {
   for (const Candidate& candidate : reply.candidates) {
     document["candidates"].push_back({{"text", candidate.text}, {"reward", finite(candidate.reward)}});
   }
@@ -78,12 +76,14 @@ std::string random_id(std::string_view prefix) {
 
 }  // namespace
 
-ReplyWriter::ReplyWriter(const OpenAiRequest& request, std::string model_name)
+ReplyWriter::ReplyWriter(const OpenAiRequest& request, const ServedModel& model)
     : chat_{request.protocol == Protocol::chat},
       logprobs_{request.completion.options.logprobs.has_value()},
       stream_{request.stream},
       stream_usage_{request.stream_usage},
-      model_name_{std::move(model_name)},
+      reports_cached_tokens_{model.reports_cached_tokens},
+      ranked_by_{ranking_name(request.completion)},
+      model_name_{model.name},
       id_{random_id(chat_ ? "chatcmpl" : "cmpl")},
       created_{std::time(nullptr)},
       begun_(request.completion.prompts.size() * request.completion.choices) {}
@@ -92,8 +92,8 @@ std::string ReplyWriter::whole(const Reply& reply) const {
   Json choices = Json::array();
   for (const Choice& one : reply.choices) choices.push_back(choice(one));
   Json document = envelope(std::move(choices));
-  document["usage"] = usage_json(reply.usage);
-  add_ranking(document, reply);
+  document["usage"] = usage(reply.usage);
+  add_candidates(document, reply);
   return dump_json(document);
 }
 
@@ -115,8 +115,8 @@ std::string ReplyWriter::last_events(const Reply& reply) const {
   // Only on request, since many clients expect a choice in every event.
   if (stream_usage_ || !reply.candidates.empty()) {
     Json document = envelope(Json::array());
-    if (stream_usage_) document["usage"] = usage_json(reply.usage);
-    add_ranking(document, reply);
+    if (stream_usage_) document["usage"] = usage(reply.usage);
+    add_candidates(document, reply);
     text = server_sent_event(dump_json(document));
   }
   return text + server_sent_event("[DONE]");
@@ -130,7 +130,16 @@ Json ReplyWriter::envelope(Json choices) const {
                 {"model", model_name_},
                 {"choices", std::move(choices)}};
   if (stream_usage_) document["usage"] = nullptr;
+  if (!ranked_by_.empty()) document["ranked_by"] = ranked_by_;
   return document;
+}
+
+Json ReplyWriter::usage(const Usage& counts) const {
+  Json written{{"prompt_tokens", counts.prompt_tokens},
+               {"completion_tokens", counts.generated_tokens},
+               {"total_tokens", counts.prompt_tokens + counts.generated_tokens}};
+  if (reports_cached_tokens_) written["prompt_tokens_details"]["cached_tokens"] = counts.cached_tokens;
+  return written;
 }
 
 Json ReplyWriter::choice(const Choice& part) const {

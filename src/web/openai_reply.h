@@ -13,7 +13,7 @@ namespace slipway {
 /// Writes the reply to one request in OpenAI's form: whole, or as server-sent events.
 class ReplyWriter {
  public:
-  ReplyWriter(const OpenAiRequest& request, std::string model_name);
+  ReplyWriter(const OpenAiRequest& request, const ServedModel& model);
 
   std::string whole(const Reply& reply) const;
 
@@ -25,12 +25,15 @@ class ReplyWriter {
 
  private:
   Json envelope(Json choices) const;
+  Json usage(const Usage& counts) const;
   Json choice(const Choice& part) const;
 
   bool chat_;
   bool logprobs_;
   bool stream_;
   bool stream_usage_;
+  bool reports_cached_tokens_;
+  std::string_view ranked_by_;
   std::string model_name_;
   std::string id_;
   std::int64_t created_;

@@ -1,12 +1,11 @@
 #pragma once
 
 #include "base/field.h"
-#include "chat/prompt_builder.h"
 #include "chat/request.h"
+#include "web/generation_fields.h"
+#include "web/served_model.h"
 
 namespace slipway {
-
-enum class Protocol { completion, chat };
 
 struct OpenAiRequest {
   Protocol protocol = Protocol::completion;
@@ -15,7 +14,9 @@ struct OpenAiRequest {
   bool stream_usage = false;
 };
 
-/// Throws bad_input, naming the field, for a wrong type, a value out of range, or what cannot be honoured.
-OpenAiRequest read_openai_request(Protocol protocol, const Field& body, const PromptBuilder& prompts);
+/// All but the prompts. Like the next, it throws bad_input, naming the field, for a wrong type or range.
+OpenAiRequest read_openai_settings(Protocol protocol, const Field& body, const ServedModel& model);
+
+void add_prompts(OpenAiRequest& request, const Field& body, const ServedModel& model);
 
 }  // namespace slipway

@@ -13,19 +13,22 @@ struct Unsupported {
   std::string_view name;
   std::string_view harmless;  ///< A JSON list of the values that ask for nothing, which many clients always send.
   std::string_view way_out = "leave it out";
+  bool Honoured::* unless = nullptr;
 };
 
-constexpr std::string_view no_tools = "leave it out, or put the prompt from /apply-template to /v1/completions";
-constexpr std::string_view no_constraints = "leave it out, and ask for the format in the prompt";
+constexpr std::string_view needs_engine =
+    "send it to /v1/chat/completions of a model that is served with --engine llama-server or --engine URL";
+constexpr std::string_view no_functions = "use 'tools', with --engine llama-server or --engine URL";
+constexpr std::string_view no_constraints = "use 'response_format', with --engine llama-server or --engine URL";
 constexpr std::string_view other_penalties = "use 'frequency_penalty' or 'presence_penalty'";
 constexpr std::string_view other_cuts = "use 'top_k', 'top_p' or 'min_p'";
 
 constexpr Unsupported unsupported[] = {
-    {"tools", "[[]]", no_tools},
-    {"functions", "[[]]", no_tools},
-    {"tool_choice", R"(["none", "auto"])", no_tools},
-    {"function_call", R"(["none", "auto"])", no_tools},
-    {"response_format", R"([{"type": "text"}])", no_constraints},
+    {"tools", "[[]]", needs_engine, &Honoured::tools},
+    {"functions", "[[]]", no_functions},
+    {"tool_choice", R"(["none", "auto"])", needs_engine, &Honoured::tools},
+    {"function_call", R"(["none", "auto"])", no_functions},
+    {"response_format", R"([{"type": "text"}])", needs_engine, &Honoured::response_format},
     {"grammar", R"([""])", no_constraints},
     {"json_schema", "[]", no_constraints},
     {"structured_outputs", "[]", no_constraints},
@@ -42,7 +45,7 @@ constexpr Unsupported unsupported[] = {
     {"prompt_logprobs", "[]"},
     {"continue_final_message", "[false]", "put the prompt from /apply-template to /v1/completions"},
     {"chat_template", "[]", "format the prompt yourself for /v1/completions"},
-    {"memory", R"([""])", "put it in a system message"},
+    {"memory", R"([""])", "put it in the prompt", &Honoured::memory},
     {"repetition_penalty", "[1]", other_penalties},
     {"repeat_penalty", "[1]", other_penalties},
     {"dry_multiplier", "[0]", other_penalties},
@@ -58,19 +61,18 @@ constexpr Unsupported unsupported[] = {
     {"allowed_token_ids", "[]", "use 'logit_bias'"},
     {"include_stop_str_in_output", "[false]"},
     {"skip_special_tokens", "[true]", "read them from 'logprobs'"},
-    {"truncate_prompt_tokens", "[]", "shorten the prompt"},
-    {"max_input_tokens", "[]", "shorten the prompt"},
+    {"truncate_prompt_tokens", "[]", "use 'max_input_tokens'"},
 };
 
 }  // namespace
 
-void refuse_unsupported_fields(const Field& body) {
-  for (const auto& [name, harmless, way_out] : unsupported) {
+void refuse_unsupported_fields(const Field& body, const Honoured& honoured) {
+  for (const auto& [name, harmless, way_out, unless] : unsupported) {
     const Field field = body[name];
-    if (!field) continue;
+    if (!field || (unless != nullptr && honoured.*unless)) continue;
     const Json allowed = parse_json(harmless, name);
     if (!std::ranges::contains(allowed.get_ref<const Json::array_t&>(), field.json())) {
-      field.fail(fmt::format("is not supported by this server's engine; {}", way_out));
+      field.fail(fmt::format("is not supported here; {}", way_out));
     }
   }
 }

@@ -20,11 +20,15 @@ class ScriptedStream final : public TextStream {
   std::optional<Choice> next(std::chrono::milliseconds /*timeout*/) override {
     std::optional<Choice> part = script_.at(0);
     script_.pop_front();
+    if (part) ++usage_.generated_tokens;
     return part;
   }
 
+  Usage usage() const override { return usage_; }
+
  private:
   Script script_;
+  Usage usage_{.prompt_tokens = 2};
 };
 
 Choice part(std::size_t index, std::string text, float logprob, Ending ending = Ending::none) {
@@ -42,6 +46,9 @@ class ThreeCandidates final : public Generator {
                                                    part(2, "c", -2), part(2, "C", -1, Ending::length),
                                                    part(0, "A", -3, Ending::length)});
   }
+
+  std::size_t context_length() const override { return 100; }
+  SchedulerLoad load() const override { return {}; }
 
   bool asked_for_logprobs = false;
 };
@@ -79,6 +86,16 @@ TEST_F(CompletionTest, RanksByMeanLogprobAndCountsEveryCandidate) {
   ASSERT_EQ(reply.candidates.size(), 3);
   EXPECT_EQ(reply.candidates[2].text, "cC");
   EXPECT_EQ(reply.candidates[2].reward, -1.5);
+}
+
+TEST_F(CompletionTest, RanksByRewardsWithoutAskingForLogprobs) {
+  const Rewards second_is_best = [](const Prompt& /*prompt*/, std::span<const std::string> texts) {
+    EXPECT_EQ(format_list(texts), "aA, b, cC");
+    return std::vector<double>{0, 2, 1};
+  };
+  run({.prompts = {prompt}, .choices = 1, .candidates = 3, .rewards = second_is_best});
+  EXPECT_EQ(emitted, "0b ");
+  EXPECT_FALSE(generator.asked_for_logprobs);
 }
 
 TEST_F(CompletionTest, CanBeCancelledBeforeTheFirstToken) {

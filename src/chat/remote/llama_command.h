@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "chat/engine_choice.h"
+
+namespace slipway {
+
+/// How to start llama-server, but for its address and key.
+struct LlamaCommand {
+  std::vector<std::string> words;
+  std::map<std::string, std::string> variables;
+};
+
+/// `program`, else SLIPWAY_LLAMA_SERVER, else llama-server. A bare name is looked up on PATH. Throws if it is missing.
+std::filesystem::path find_llama_server(const std::optional<std::string>& program);
+
+/// Throws bad_input unless the checkpoint is a GGUF file.
+LlamaCommand llama_command(const EngineChoice& choice, const Checkpoint& checkpoint);
+
+}  // namespace slipway

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+/// Names and words as people type them.
+namespace slipway {
+
+/// Without the white space around it, including the no-break and zero-width spaces that pasting brings along.
+std::string_view without_padding(std::string_view text);
+
+/// With ASCII letters in lowercase.
+std::string case_folded(std::string_view text);
+
+/// The same without ASCII punctuation and spaces, so that "Model A" and "model_a" are both "modela".
+std::string label_key(std::string_view text);
+
+}  // namespace slipway

@@ -42,6 +42,12 @@ std::size_t spin_int8() {
   return dot_values * spin(hn::Set(di, 0x35533553), [](Ints sum, Ints x) HWY_ATTR { return add_dot(sum, x, x); });
 }
 
+/// Bytes in pairs, which is faster than widening them first on some targets and slower on others.
+std::size_t spin_byte_pairs() {
+  return 4 * spin(hn::Set(di, 0x35533553),
+                  [](Ints sum, Ints x) HWY_ATTR { return hn::Add(sum, run_total(add_to_run(hn::Zero(di), x, x))); });
+}
+
 std::size_t read_memory(const std::uint8_t* bytes, std::size_t size, std::size_t streams, std::size_t prefetch_bytes) {
   const std::size_t length = size / streams / 256 * 256;
   for (std::size_t offset = 0; offset < length; offset += 256) {
@@ -67,12 +73,14 @@ namespace kernels {
 
 HWY_EXPORT(spin_f32);
 HWY_EXPORT(spin_int8);
+HWY_EXPORT(spin_byte_pairs);
 HWY_EXPORT(read_memory);
 
 namespace {
 
 std::size_t f32_work(std::size_t /*task*/) { return HWY_DYNAMIC_DISPATCH(spin_f32)(); }
 std::size_t int8_work(std::size_t /*task*/) { return HWY_DYNAMIC_DISPATCH(spin_int8)(); }
+std::size_t byte_pairs_work(std::size_t /*task*/) { return HWY_DYNAMIC_DISPATCH(spin_byte_pairs)(); }
 auto best_reader() { return HWY_DYNAMIC_POINTER(read_memory); }
 
 template <typename Work>
@@ -102,7 +110,8 @@ PeakMeter::PeakMeter(std::size_t threads) : pool_{threads}, buffer_{std::size_t{
 
 Peaks PeakMeter::measure() {
   const std::size_t tasks = 100 * pool_.size();
-  return {kernels::rate(pool_, tasks, kernels::f32_work), kernels::rate(pool_, tasks, kernels::int8_work),
+  const auto rate = [&](const auto& work) { return kernels::rate(pool_, tasks, work); };
+  return {rate(kernels::f32_work), std::max(rate(kernels::int8_work), rate(kernels::byte_pairs_work)),
           read_rate(fastest_, 10)};
 }
 

@@ -87,7 +87,8 @@ void round_to_blocks(ConstMatrix values, std::size_t first_row, std::size_t firs
   }
   if (count == 0) return;
   std::fill(sources + count, sources + lanes, sources[0]);
-  std::fill(targets + count, targets + lanes, targets[0]);
+  Block spare;
+  std::fill(targets + count, targets + lanes, &spare);
   quantize_blocks(sources, targets);
 }
 

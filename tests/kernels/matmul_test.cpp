@@ -1,8 +1,11 @@
 #include "kernels/matmul.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
+#include <numeric>
+#include <random>
 
 #include "support/every_target.h"
 #include "support/products.h"
@@ -62,9 +65,33 @@ TEST_P(Matmul, GivesARowTheSameBitsInAnyBatch) {
   }
 }
 
-TEST_P(Matmul, DoesNotSaturateOnTheLargestCodes) {
-  const PackedWeights weights = stored_as(WeightFormat::q8_0, 32, std::vector<float>(32, 127));
-  EXPECT_NEAR(weights.times(std::vector<float>(32, -127))[0], -32.0 * 127 * 127, 1);
+TEST_P(Matmul, IsExactOnTheLargestCodesWithAnySigns) {
+  std::seed_seq seed{1};
+  std::mt19937 random{seed};
+  std::vector<std::byte> stored;
+  std::vector<float> codes;
+  for (std::size_t output = 0; output < group_outputs; ++output) {
+    stored.insert(stored.end(), {std::byte{0}, std::byte{0x3C}});  // A scale of 1.
+    for (std::size_t k = 0; k < 32; ++k) {
+      // No quantizer writes -128, which cannot be negated, but a file may hold it.
+      const int code = std::array{-128, 127, -127, 0, -1}[output < 2 ? output : random() % 5];
+      stored.push_back(static_cast<std::byte>(code));
+      codes.push_back(static_cast<float>(code));
+    }
+  }
+  const PackedWeights weights{WeightFormat::q8_0, 32, stored, codes};
+  for (const std::size_t rows : {1, 3, 6, 7, 8, 50}) {
+    std::vector<float> input(rows * 32);
+    for (std::size_t i = 0; i < input.size(); ++i) {
+      input[i] = std::array{-127.0F, 127.0F, 0.0F, -1.0F}[i < 64 ? i / 32 : random() % 4];
+    }
+    const std::vector<float> result = weights.times(input);
+    for (std::size_t i = 0; i < result.size(); ++i) {
+      const auto row = std::span{input}.subspan(i / group_outputs * 32, 32);
+      const float dot = std::inner_product(row.begin(), row.end(), &codes[i % group_outputs * 32], 0.0F);
+      ASSERT_EQ(result[i], dot * (127 * (1.0F / 127))) << rows << " rows, result " << i;
+    }
+  }
 }
 
 TEST_P(Matmul, PassesOnNan) {

@@ -200,16 +200,19 @@ void Transformer::keep_wanted_rows() {
 }
 
 void Transformer::attend(std::size_t layer, const KvCache& cache) {
-  // A task is a run of one segment's rows, with all the query heads that share one KV head.
-  constexpr std::size_t run_rows = 12;
+  // A task is a run of rows that begin with the same blocks, such as a prompt's or its candidates', with all the query
+  // heads that share one KV head. It reads those blocks once, so runs are as long as leaves work for every thread.
+  constexpr std::size_t run_queries = 96;
+  const std::size_t sharing = spec_.heads / spec_.kv_heads;
+  const std::size_t run_rows = std::min(std::max<std::size_t>(12, run_queries / sharing / 6 * 6),
+                                        divide_up(rows_.size(), divide_up(pool_.size(), spec_.kv_heads)));
   std::vector<std::size_t> starts;
   for (std::size_t row = 0; row < rows_.size(); ++row) {
-    if (row == 0 || rows_[row].segment != rows_[row - 1].segment || row - starts.back() == run_rows)
-      starts.push_back(row);
+    const bool related = row > 0 && rows_[row].segment->blocks[0] == rows_[row - 1].segment->blocks[0];
+    if (!related || row - starts.back() == run_rows) starts.push_back(row);
   }
   const std::size_t runs = starts.size();
   starts.push_back(rows_.size());
-  const std::size_t sharing = spec_.heads / spec_.kv_heads;
   const kernels::Scoring scoring{
       spec_.attention_scale != 0 ? spec_.attention_scale : 1 / std::sqrt(static_cast<float>(spec_.head_size)),
       spec_.attention_softcap};
@@ -221,13 +224,14 @@ void Transformer::attend(std::size_t layer, const KvCache& cache) {
     queries.clear();
     for (std::size_t row = starts[run]; row < starts[run + 1]; ++row) {
       const std::size_t first_token = rows_[row].position - std::min(rows_[row].position, window - 1);
+      const kernels::PagedHead paged = cache.head(layer, kv_head, rows_[row].segment->blocks);
       for (std::size_t head = kv_head * sharing; head < (kv_head + 1) * sharing; ++head) {
         const std::size_t column = head * spec_.head_size;
         queries.push_back(
-            {&queries_.row(row)[column], rows_[row].visible_tokens, &attended_.row(row)[column], first_token});
+            {paged, &queries_.row(row)[column], rows_[row].visible_tokens, &attended_.row(row)[column], first_token});
       }
     }
-    kernels::attend(queries, cache.head(layer, kv_head, rows_[starts[run]].segment->blocks), scoring);
+    kernels::attend(queries, scoring);
   });
 }
 

@@ -29,6 +29,7 @@ struct PagedHead {
 void store_token(const PagedHead& head, std::size_t position, const float* key, const float* value);
 
 struct Query {
+  PagedHead head;
   const float* values;
   std::size_t end_token;  ///< It attends to the tokens [first_token, end_token), at least one.
   float* result;
@@ -41,8 +42,9 @@ struct Scoring {
   float cap = 0;
 };
 
-/// The softmax of the scores times the values. A query's result depends neither on the others nor on where the blocks
-/// lie. Queries that stand together should see nearly the same tokens.
-void attend(std::span<const Query> queries, const PagedHead& head, Scoring scoring);
+/// The softmax of the scores times the values, for queries with one pool. A query's result depends neither on the
+/// others nor on where the blocks lie. A block that neighbouring queries' tables begin with is read once for all of
+/// them, as long as their scores fit in a few megabytes.
+void attend(std::span<const Query> queries, Scoring scoring);
 
 }  // namespace slipway::kernels

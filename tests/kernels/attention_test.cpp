@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/pages.h"
+#include "kernels/attention_plan.h"
 #include "support/every_target.h"
 #include "support/random_values.h"
 
@@ -28,9 +29,9 @@ void check_attention(std::size_t window, Scoring scoring) {
     std::vector<Query> queries;
     for (std::size_t t = 0; t < tokens; ++t) {
       store_token(head, t, &keys[t * size], &values[t * size]);
-      queries.push_back({&asked[t * size], t + 1, &results[t * size], t - std::min(t, window - 1)});
+      queries.push_back({head, &asked[t * size], t + 1, &results[t * size], t - std::min(t, window - 1)});
     }
-    attend(queries, head, scoring);
+    attend(queries, scoring);
 
     for (std::size_t t = 0; t < tokens; ++t) {
       std::vector<double> mixed(size);
@@ -44,8 +45,8 @@ void check_attention(std::size_t window, Scoring scoring) {
         for (std::size_t i = 0; i < size; ++i) mixed[i] += weight * values[seen * size + i];
       }
       std::vector<float> alone(size);
-      const Query query[] = {{&asked[t * size], t + 1, alone.data(), queries[t].first_token}};
-      attend(query, head, scoring);
+      const Query query[] = {{head, &asked[t * size], t + 1, alone.data(), queries[t].first_token}};
+      attend(query, scoring);
       for (std::size_t i = 0; i < size; ++i) {
         ASSERT_NEAR(results[t * size + i], mixed[i] / total, 2e-5) << "size " << size << ", token " << t;
         ASSERT_EQ(results[t * size + i], alone[i]);
@@ -61,6 +62,56 @@ TEST_P(Attention, SeesOnlyItsWindow) {
 }
 
 TEST_P(Attention, CapsScores) { check_attention(40, {0.3F, 1.5F}); }
+
+/// Sequences whose tables form a tree, with a stranger among them, and three queries for the last token of each.
+struct Family {
+  static constexpr std::size_t size = 80;
+  const Pages pool{20 * PagedHead::block_floats(size) * sizeof(float), Pages::Use::dense};
+  const std::vector<std::vector<std::uint32_t>> tables{
+      {0, 1, 2, 3, 4, 5, 6}, {0, 1, 2, 3, 4, 7, 8, 9}, {0, 1, 2, 3, 4, 7, 10}, {0, 1, 2, 3, 4}, {0, 11}, {12, 13}};
+  const std::vector<float> asked = random_values(3 * tables.size() * size, 1);
+  std::vector<float> results = std::vector<float>(asked.size());
+  std::vector<Query> queries;
+
+  explicit Family(std::size_t window) {
+    std::fill_n(pool.data<float>(), pool.size() / sizeof(float), NAN);
+    for (const auto& table : tables) {
+      const PagedHead head{pool.data<float>(), table, size};
+      const std::size_t end = table.size() * kv_block_tokens - table.back();
+      for (std::size_t t = 0; t < end; ++t) {
+        const auto stored = random_values(2 * size, table[t / kv_block_tokens] * 16 + t % 16);
+        store_token(head, t, stored.data(), &stored[size]);
+      }
+      for (int copy = 0; copy < 3; ++copy) {
+        const std::size_t column = queries.size() * size;
+        queries.push_back({head, &asked[column], end, &results[column], end - std::min(end, window)});
+      }
+    }
+  }
+};
+
+TEST_P(Attention, GivesSequencesThatShareBlocksWhatEachGetsAlone) {
+  for (const std::size_t window : {1000, 30}) {
+    Family family{window};
+    attend(family.queries, {0.3F});
+    const std::vector<float> together = family.results;
+    for (const Query& query : family.queries) attend({&query, 1}, {0.3F});
+    EXPECT_EQ(together, family.results);
+  }
+}
+
+TEST(AttentionPlan, ReadsEachBlockOnce) {
+  const Family family{1000};
+  std::vector<Stretch> stretches;
+  plan_stretches(family.queries, stretches);
+  std::vector<int> reads(14);
+  for (const auto& [queries, tokens] : stretches) {
+    for (std::size_t t = tokens.first; t < tokens.end; t += kv_block_tokens) {
+      ++reads[queries.front().head.blocks[t / kv_block_tokens]];
+    }
+  }
+  EXPECT_EQ(reads, std::vector<int>(14, 1));
+}
 
 }  // namespace
 }  // namespace slipway::kernels

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <unordered_set>
 
 #include "base/error.h"
@@ -41,29 +42,24 @@ std::span<const float> adjust(std::span<const float> logits, const SamplingOptio
   return adjusted;
 }
 
-/// The tokens that top_k, top_p and min_p leave.
-std::vector<Token> shortlist(std::span<const float> logits, std::span<const float> weights, double total,
-                             const SamplingOptions& options) {
+/// The tokens that top_p and min_p might leave, likeliest first.
+std::vector<Token> contenders(std::span<const float> logits, std::span<const float> weights, double total,
+                              const SamplingOptions& options) {
+  // All tokens below this weigh less together than what top_p cuts, so they need no sorting.
+  const double negligible = std::min(1.0, (1.0 - options.top_p) * total / static_cast<double>(weights.size()));
+  const double floor = std::max<double>(negligible, options.min_p);
   std::vector<Token> tokens;
-  if (options.top_k > 0) {
-    tokens = highest(logits, options.top_k);
-    total = 0;
-    for (const Token token : tokens) total += weights[token];
-  } else {
-    // All tokens below this weigh less together than what top_p cuts, so they need no sorting.
-    const double negligible = std::min(1.0, (1.0 - options.top_p) * total / static_cast<double>(weights.size()));
-    const double floor = std::max<double>(negligible, options.min_p);
-    for (std::size_t token = 0; token < weights.size(); ++token) {
-      if (weights[token] >= floor) tokens.push_back(static_cast<Token>(token));
-    }
-    std::ranges::sort(tokens, descending(logits));
+  for (std::size_t token = 0; token < weights.size(); ++token) {
+    if (weights[token] >= floor) tokens.push_back(static_cast<Token>(token));
   }
-  std::size_t kept = 1;
-  for (double mass = weights[tokens[0]]; kept < tokens.size(); mass += weights[tokens[kept++]]) {
-    if (mass >= options.top_p * total || weights[tokens[kept]] < options.min_p) break;
-  }
-  tokens.resize(kept);
+  std::ranges::sort(tokens, descending(logits));
   return tokens;
+}
+
+std::vector<float> values_at(std::span<const float> values, std::span<const Token> tokens) {
+  std::vector<float> picked(tokens.size());
+  std::ranges::transform(tokens, picked.begin(), [&](Token token) { return values[token]; });
+  return picked;
 }
 
 /// The index at which the running sum of `weights` passes `target`.
@@ -76,6 +72,15 @@ std::size_t locate(std::span<const float> weights, double target) {
   return last_possible;
 }
 
+/// Draws among those of the descending `weights` that top_p, as a share of `total`, and min_p leave.
+std::size_t draw_from_head(std::span<const float> weights, double total, const SamplingOptions& options, double draw) {
+  std::size_t kept = 1;
+  double mass = weights[0];
+  while (kept < weights.size() && mass < options.top_p * total && weights[kept] >= options.min_p)
+    mass += weights[kept++];
+  return locate(weights.first(kept), draw * mass);
+}
+
 }  // namespace
 
 Token sample(std::span<const float> logits, const SamplingOptions& options, std::size_t candidate,
@@ -86,18 +91,19 @@ Token sample(std::span<const float> logits, const SamplingOptions& options, std:
   logits = adjust(logits, options, generated);
   if (options.temperature == 0 || options.top_k == 1) return static_cast<Token>(kernels::arg_max(logits));
 
+  const double draw = uniform(options.seed, candidate, generated.size());
+  if (options.top_k > 0) {
+    const std::vector<Token> tokens = highest(logits, options.top_k);
+    std::vector<float> weights(tokens.size());
+    kernels::softmax_weights(values_at(logits, tokens), options.temperature, weights);
+    return tokens[draw_from_head(weights, std::accumulate(weights.begin(), weights.end(), 0.0), options, draw)];
+  }
   thread_local std::vector<float> weights;
   weights.resize(logits.size());
-  double total = kernels::softmax_weights(logits, options.temperature, weights);
-  const double draw = uniform(options.seed, candidate, generated.size());
-  if (options.top_k == 0 && options.top_p >= 1 && options.min_p == 0) {
-    return static_cast<Token>(locate(weights, draw * total));
-  }
-  const std::vector<Token> tokens = shortlist(logits, weights, total, options);
-  std::vector<float> kept;
-  total = 0;
-  for (const Token token : tokens) total += kept.emplace_back(weights[token]);
-  return tokens[locate(kept, draw * total)];
+  const double total = kernels::softmax_weights(logits, options.temperature, weights);
+  if (options.top_p >= 1 && options.min_p == 0) return static_cast<Token>(locate(weights, draw * total));
+  const std::vector<Token> tokens = contenders(logits, weights, total, options);
+  return tokens[draw_from_head(values_at(weights, tokens), total, options, draw)];
 }
 
 std::vector<Token> highest(std::span<const float> values, std::size_t count) {
@@ -106,7 +112,8 @@ std::vector<Token> highest(std::span<const float> values, std::size_t count) {
   const auto order = descending(values);
   for (std::size_t index = 0; index < values.size(); ++index) {
     if (heap.size() == count) {
-      if (values[index] <= values[heap.front()]) continue;
+      index += kernels::first_above(values.subspan(index), values[heap.front()]);
+      if (index == values.size()) break;
       std::ranges::pop_heap(heap, order);
       heap.pop_back();
     }

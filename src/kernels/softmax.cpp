@@ -68,6 +68,15 @@ std::size_t arg_max(std::span<const float> logits) {
   return 0;
 }
 
+std::size_t first_above(std::span<const float> values, float threshold) {
+  for (std::size_t i = 0; i < values.size(); i += lanes) {
+    const auto found =
+        hn::FindFirstTrue(df, hn::Gt(load_or(NAN, values.data(), i, values.size()), hn::Set(df, threshold)));
+    if (found >= 0) return i + found;
+  }
+  return values.size();
+}
+
 }  // namespace
 }  // namespace slipway::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -79,6 +88,7 @@ HWY_EXPORT(log_sum_exp);
 HWY_EXPORT(kl_divergence);
 HWY_EXPORT(softmax_weights);
 HWY_EXPORT(arg_max);
+HWY_EXPORT(first_above);
 
 double log_sum_exp(std::span<const float> logits) { return HWY_DYNAMIC_DISPATCH(log_sum_exp)(logits); }
 
@@ -91,6 +101,10 @@ double softmax_weights(std::span<const float> logits, float temperature, std::sp
 }
 
 std::size_t arg_max(std::span<const float> logits) { return HWY_DYNAMIC_DISPATCH(arg_max)(logits); }
+
+std::size_t first_above(std::span<const float> values, float threshold) {
+  return HWY_DYNAMIC_DISPATCH(first_above)(values, threshold);
+}
 
 }  // namespace slipway::kernels
 #endif

@@ -17,4 +17,7 @@ double softmax_weights(std::span<const float> logits, float temperature, std::sp
 /// The first index of the largest value.
 std::size_t arg_max(std::span<const float> logits);
 
+/// The index of the first value that is more than `threshold`, or the size if there is none.
+std::size_t first_above(std::span<const float> values, float threshold);
+
 }  // namespace slipway::kernels

@@ -51,6 +51,14 @@ TEST_P(Softmax, FindsTheFirstLargest) {
   EXPECT_EQ(arg_max(logits), 33U);
 }
 
+TEST_P(Softmax, FindsTheFirstAboveAThreshold) {
+  std::vector<float> values(35, -3);
+  values[33] = values[34] = -1;
+  EXPECT_EQ(first_above(values, -3), 33U);
+  EXPECT_EQ(first_above(values, -1), 35U);
+  EXPECT_EQ(first_above({}, -1), 0U);
+}
+
 TEST_P(Softmax, PassesOnNanAndInfinity) {
   const std::vector<float> good(40, 1);
   for (const float bad : {NAN, INFINITY}) {

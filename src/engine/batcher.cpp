@@ -44,10 +44,10 @@ void Batcher::Sequence::extend(std::span<const float> logits) {
   job->channel->push(std::move(event));
 }
 
-Batcher::Batcher(const Model& model, std::size_t threads, std::size_t kv_blocks)
+Batcher::Batcher(const Model& model, std::size_t threads, std::size_t kv_blocks, std::size_t max_idle_blocks)
     : pool_{threads},
       transformer_{model.spec, resident_weights(model, pool_), pool_},
-      cache_{model.spec, model.spec.layers, kv_blocks} {}
+      cache_{model.spec, model.spec.layers, kv_blocks, max_idle_blocks} {}
 
 void Batcher::add(std::shared_ptr<const Job> job) {
   std::vector<Token> tokens = job->request.prompt;
@@ -62,7 +62,7 @@ void Batcher::step() {
     const kernels::ConstMatrix hidden = transformer_.forward(batch, cache_);
     std::vector<Place> ready;
     for (std::size_t i = 0; i < members.size(); ++i) {
-      members[i]->computed += batch.segments[i].tokens.size();
+      advance(*members[i], batch.segments[i].tokens.size());
       if (batch.segments[i].outputs > 0) ready.push_back(members[i]);
     }
     for (std::size_t first = 0; first < ready.size(); first += max_logit_rows) {
@@ -81,10 +81,13 @@ void Batcher::fail_all(const std::exception_ptr& failure) {
 }
 
 SchedulerLoad Batcher::load() const {
-  SchedulerLoad load{.used_kv_tokens = (cache_.total_blocks() - cache_.free_blocks()) * kernels::kv_block_tokens,
-                     .total_kv_tokens = cache_.total_blocks() * kernels::kv_block_tokens};
+  SchedulerLoad load = totals_;
+  load.used_kv_tokens = (cache_.total_blocks() - cache_.free_blocks()) * kernels::kv_block_tokens;
+  load.cached_kv_tokens = cache_.idle_blocks() * kernels::kv_block_tokens;
+  load.total_kv_tokens = cache_.total_blocks() * kernels::kv_block_tokens;
   const Job* previous = nullptr;
   for (const Sequence& sequence : sequences_) {
+    if (!sequence.blocks.empty()) ++load.running_sequences;
     if (std::exchange(previous, sequence.job.get()) == sequence.job.get()) continue;
     ++(sequence.blocks.empty() ? load.waiting_requests : load.running_requests);
   }
@@ -99,17 +102,17 @@ Batch Batcher::plan(std::vector<Place>& members) {
   for (auto place = sequences_.begin(); place != sequences_.end() && members.size() < max_batch_sequences; ++place) {
     if (!place->long_sequence && is_long_sequence(transformer_.spec(), place->tokens.size())) {
       // Every earlier key turns by other angles from here on.
-      cache_.release(place->blocks);
-      place->computed = 0;
+      release(*place);
       place->long_sequence = true;
     }
-    const std::size_t left = place->tokens.size() - place->computed;
-    const bool decoding = left == 1 && place->computed > 0;
-    if ((!decoding && chunk == 0) || (place->blocks.empty() && !admitting)) continue;
-    if (!make_room(place)) {
+    const bool waiting = place->blocks.empty();
+    const bool decoding = !waiting && place->computed + 1 == place->tokens.size();
+    if ((!decoding && chunk == 0) || (waiting && !admitting)) continue;
+    if (!(waiting ? admit(*place, members) : make_room(place))) {
       admitting = false;  // Or younger and smaller ones could keep it waiting for ever.
       continue;
     }
+    const std::size_t left = place->tokens.size() - place->computed;
     const std::size_t count = decoding ? 1 : std::min(left, chunk);
     if (!decoding) chunk -= count;
     members.push_back(place);
@@ -119,15 +122,53 @@ Batch Batcher::plan(std::vector<Place>& members) {
   return batch;
 }
 
+bool Batcher::admit(Sequence& sequence, std::span<const Place> members) {
+  // The last token is always computed, for its logits.
+  const auto reusable = std::span<const Token>{sequence.tokens}.first(sequence.tokens.size() - 1);
+  const std::size_t found = cache_.reuse(sequence.blocks, reusable, sequence.long_sequence);
+  // Where this step computes the same text for another sequence, the cache will have it after the step.
+  const bool soon_cached = std::ranges::any_of(members, [&](Place other) {
+    const std::size_t wanted = round_up(found + 1, kernels::kv_block_tokens) + kernels::kv_block_tokens;
+    return other->long_sequence == sequence.long_sequence && other->computed < wanted &&
+           wanted <= std::min(reusable.size(), other->tokens.size()) &&
+           std::ranges::equal(reusable.first(wanted), std::span{other->tokens}.first(wanted));
+  });
+  if (soon_cached || !cache_.prepare(sequence.blocks, found, sequence.tokens.size())) {
+    cache_.release(sequence.blocks);
+    return false;
+  }
+  sequence.computed = found;
+  if (!std::exchange(sequence.begun, true)) {
+    sequence.job->channel->set_cached_tokens(found);
+    totals_.prompt_tokens += sequence.tokens.size();
+    totals_.cached_prompt_tokens += found;
+  }
+  return true;
+}
+
 // Only a sequence that already runs may push others out. Those are behind it, and so not yet in the batch.
 bool Batcher::make_room(Place sequence) {
   auto victim = sequences_.end();
   while (!cache_.prepare(sequence->blocks, sequence->computed, sequence->tokens.size())) {
-    if (sequence->blocks.empty() || --victim == sequence) return false;
-    cache_.release(victim->blocks);
-    victim->computed = 0;
+    if (--victim == sequence) return false;
+    if (!victim->blocks.empty()) ++totals_.preemptions;
+    release(*victim);
   }
   return true;
+}
+
+void Batcher::advance(Sequence& sequence, std::size_t tokens) {
+  const std::size_t first_block = sequence.computed / kernels::kv_block_tokens;
+  sequence.computed += tokens;
+  const std::size_t in_whole_blocks = sequence.computed - sequence.computed % kernels::kv_block_tokens;
+  cache_.keep(sequence.blocks, std::span{sequence.tokens}.first(in_whole_blocks), first_block, sequence.long_sequence);
+}
+
+void Batcher::release(Sequence& sequence) {
+  cache_.keep(sequence.blocks, std::span{sequence.tokens}.first(sequence.computed),
+              sequence.computed / kernels::kv_block_tokens, sequence.long_sequence);
+  cache_.release(sequence.blocks);
+  sequence.computed = 0;
 }
 
 void Batcher::sample_from(kernels::ConstMatrix hidden, std::span<const Place> ready) {
@@ -141,8 +182,9 @@ void Batcher::sample_from(kernels::ConstMatrix hidden, std::span<const Place> re
     auto place = ready[row];
     draws.emplace_back(place, row);
     for (std::size_t next = 1; place->generated().empty() && next < place->job->request.candidates; ++next) {
-      place = sequences_.insert(std::next(place), {place->job, next, place->tokens, place->computed,
-                                                   cache_.share(place->blocks), place->long_sequence});
+      place = sequences_.insert(std::next(place), *place);
+      place->candidate = next;
+      place->blocks = cache_.share(place->blocks);
       draws.emplace_back(place, row);
     }
   }
@@ -161,7 +203,7 @@ void Batcher::remove_ended() {
     if (place->wanted()) {
       ++place;
     } else {
-      cache_.release(place->blocks);
+      release(*place);
       place = sequences_.erase(place);
     }
   }

@@ -29,6 +29,12 @@ std::size_t kv_blocks(const ModelSpec& spec, std::uint64_t bytes) {
   return bytes / block_bytes;
 }
 
+/// The default budget is room for the rare long request, and should not fill up with ended ones. A chosen budget may,
+/// up to where the index, which is outside it, would be large beside a tiny model's blocks.
+std::size_t max_idle_blocks(const SchedulerOptions& options) {
+  return KvCache::blocks_for(options.kv_cache_bytes == 0 ? 1 << 14 : 1 << 20);
+}
+
 void check(const GenerationRequest& request, std::size_t vocabulary_size, std::size_t context_length) {
   if (request.prompt.empty()) throw Error{Kind::bad_input, "the prompt is empty"};
   if (request.candidates == 0 || request.max_tokens == 0) {
@@ -60,7 +66,7 @@ class Scheduler::Loop {
   Loop(const Model& model, const SchedulerOptions& options)
       : spec_{model.spec},
         max_waiting_{options.max_waiting_requests},
-        batcher_{model, options.threads, kv_blocks(model.spec, options.kv_cache_bytes)},
+        batcher_{model, options.threads, kv_blocks(model.spec, options.kv_cache_bytes), max_idle_blocks(options)},
         load_{batcher_.load()},
         context_length_{std::min(spec_.context_length, load_.total_kv_tokens)},
         thread_{[this](const std::stop_token& stop) { run(stop); }} {}

@@ -1,5 +1,6 @@
 #include "engine/scheduler.h"
 
+#include <random>
 #include <thread>
 
 #include "engine/kv_cache.h"
@@ -116,7 +117,141 @@ TEST(Scheduler, GivesTheSameRepliesAloneUnderLoadAndShortOfMemory) {
     for (const GenerationRequest& each : requests) running.push_back(scheduler.submit(each));
     for (std::size_t i = 0; i < running.size(); ++i) EXPECT_EQ(read_all(std::move(running[i])), alone[i]) << i;
     EXPECT_TRUE(becomes_empty(scheduler));
+    EXPECT_EQ(scheduler.load().preemptions > 0, blocks == 7);
   }
+}
+
+/// The reply's log-probabilities, which show any difference in any bit of the cache, and the tokens that were reused.
+std::pair<std::vector<float>, std::size_t> trace(Scheduler& scheduler, GenerationRequest asked) {
+  asked.logprobs = 0;
+  std::vector<float> logprobs;
+  Generation generation = scheduler.submit(asked);
+  while (!generation.finished()) logprobs.push_back(generation.next(60s).value().sampled.logprob);
+  return {logprobs, generation.cached_tokens()};
+}
+
+std::size_t reused_for_the_same_reply(Scheduler& scheduler, const GenerationRequest& asked) {
+  Scheduler fresh{model(), {}};
+  const auto [logprobs, cached] = trace(scheduler, asked);
+  EXPECT_EQ(trace(fresh, asked), std::pair(logprobs, std::size_t{0}));
+  return cached;
+}
+
+TEST(Scheduler, ReusesEveryTokenThatItHasComputed) {
+  Scheduler scheduler{model(), {}};
+  GenerationRequest asked = request(37, 3, 20);
+  const Replies replies = read_all(scheduler.submit(asked));
+  EXPECT_EQ(reused_for_the_same_reply(scheduler, asked), 36U);
+
+  // The next turn goes on from one candidate, whose last token was never an input.
+  asked.prompt.insert(asked.prompt.end(), replies[1].begin(), replies[1].end());
+  asked.prompt.resize(70, 5);
+  EXPECT_EQ(reused_for_the_same_reply(scheduler, asked), 56U);
+
+  for (const std::size_t edited : {69, 48, 21, 0}) {
+    asked.prompt[edited] = (asked.prompt[edited] + 1) % 150;
+    EXPECT_EQ(reused_for_the_same_reply(scheduler, asked), edited);
+  }
+  ASSERT_TRUE(becomes_empty(scheduler));
+  EXPECT_EQ(scheduler.load().prompt_tokens, 2 * 37 + 5 * 70U);
+  EXPECT_EQ(scheduler.load().cached_prompt_tokens, 36 + 56 + 69 + 48 + 21U);
+}
+
+TEST(Scheduler, EvictsTheEndOfTheLeastRecentlyUsedText) {
+  Scheduler scheduler{model(), with_blocks(7)};
+  for (const unsigned seed : {1, 2, 1}) trace(scheduler, request(32, 1, 1, seed));
+  trace(scheduler, request(64, 1, 1, 3));
+  EXPECT_EQ(reused_for_the_same_reply(scheduler, request(17, 1, 1, 2)), 16U);
+  EXPECT_EQ(reused_for_the_same_reply(scheduler, request(33, 1, 1, 2)), 17U);
+  ASSERT_TRUE(becomes_empty(scheduler));
+  EXPECT_EQ(scheduler.load().cached_kv_tokens, 7 * 16U);
+}
+
+TEST(KvCache, StopsGrowingOnceEnoughIsKept) {
+  KvCache cache{model().spec, 1, 1000, 6};
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    BlockTable table;
+    ASSERT_TRUE(cache.prepare(table, 0, 32));
+    cache.keep(table, random_tokens(32, seed), 0, false);
+    cache.release(table);
+  }
+  EXPECT_LE(cache.idle_blocks(), 7U);
+  BlockTable newest;
+  EXPECT_EQ(cache.reuse(newest, random_tokens(32, 19), false), 32U);
+  BlockTable long_one;
+  EXPECT_EQ(cache.reuse(long_one, random_tokens(32, 19), true), 0U);
+  EXPECT_TRUE(cache.prepare(long_one, 0, 998 * kernels::kv_block_tokens));
+  EXPECT_EQ(cache.free_blocks(), 0U);
+}
+
+TEST(Scheduler, ReusesABlockThatThereIsNoRoomToCopy) {
+  Scheduler scheduler{model(), with_blocks(2)};
+  trace(scheduler, request(25, 2, 7));
+  EXPECT_EQ(reused_for_the_same_reply(scheduler, request(25, 1, 7)), 24U);
+}
+
+TEST(Scheduler, ComputesOnceWhatRequestsThatArriveTogetherBeginWith) {
+  Scheduler scheduler{model(), {}};
+  std::vector<Generation> running;
+  for (std::size_t extra = 1; extra <= 8; ++extra) {
+    GenerationRequest asked = request(96, 1, 3);
+    asked.prompt.resize(100, static_cast<Token>(extra));
+    running.push_back(scheduler.submit(asked));
+  }
+  for (Generation& generation : running) read_all(std::move(generation));
+  ASSERT_TRUE(becomes_empty(scheduler));
+  EXPECT_EQ(scheduler.load().cached_prompt_tokens, 7 * 96U);
+}
+
+TEST(Scheduler, KeepsAStreamFlowingWhileALongPromptIsRead) {
+  Scheduler scheduler{model(), {}};
+  Generation stream = scheduler.submit(request(5, 1, 2000));
+  stream.next(60s);
+  Generation late = scheduler.submit(request(1900, 1, 1, 2));
+  late.next(60s).value();
+  std::size_t streamed = 0;
+  while (stream.next(0s)) ++streamed;
+  EXPECT_GE(streamed, 9U);
+}
+
+// Also the test that the `tsan` preset is for.
+TEST(Scheduler, SurvivesManyThreadsThatSubmitStopAndLeave) {
+  std::vector<GenerationRequest> requests;
+  std::vector<Replies> alone;
+  for (unsigned index = 0; index < 24; ++index) {
+    // Prompts with the same seed begin alike.
+    requests.push_back(request(3 + index * 11 % 70, 1 + index % 3, 4 + index, index % 4));
+    Scheduler fresh{model(), {}};
+    alone.push_back(read_all(fresh.submit(requests.back())));
+  }
+  SchedulerOptions options = with_blocks(12);
+  options.max_waiting_requests = 4;
+  Scheduler scheduler{model(), options};
+  const auto client = [&](unsigned seed) {
+    std::mt19937 random{seed};
+    for (int done = 0; done < 40;) {
+      const std::size_t index = random() % requests.size();
+      const SchedulerLoad load = scheduler.load();
+      EXPECT_LE(load.used_kv_tokens + load.cached_kv_tokens, load.total_kv_tokens);
+      try {
+        Generation generation = scheduler.submit(requests[index]);
+        const auto choice = random() % 4;
+        if (choice == 0) generation.next(1ms);
+        if (choice == 1) generation.stop(0);
+        const Replies replies = choice == 0 ? Replies{} : read_all(std::move(generation));
+        for (std::size_t i = choice == 1 ? 1 : 0; i < replies.size(); ++i) EXPECT_EQ(replies[i], alone[index][i]);
+        ++done;
+      } catch (const Error& error) {
+        ASSERT_EQ(error.kind(), Kind::overloaded);
+        std::this_thread::sleep_for(1ms);
+      }
+    }
+  };
+  {
+    std::vector<std::jthread> clients;
+    for (unsigned seed = 0; seed < 8; ++seed) clients.emplace_back(client, seed);
+  }
+  EXPECT_TRUE(becomes_empty(scheduler));
 }
 
 TEST(Scheduler, EndsAtAStopToken) {

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from bench import conversion, engine, fidelity, onnx_export, quantization, random_model
+from bench import best_of, conversion, engine, fidelity, onnx_export, quantization, random_model, soak
 from bench.peer import Peer
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
@@ -14,9 +14,10 @@ PROGRAM = BUILD / "slipway"
 ENGINE_MODELS = {
     "engine": (random_model.QWEN_HALF_BILLION, ["q8_0"]),
     "engine-q4": (random_model.WHOLE_BLOCKS, ["q4_k_m", "q4_0"]),
+    "best-of": (random_model.QWEN_HALF_BILLION, ["q8_0"]),
 }
-PARTS = [*conversion.JOBS, "quantization", "onnx-int4", *ENGINE_MODELS, "fidelity"]
-PEER_PROGRAMS = ["llama-bench", "llama-completion", "llama-quantize"]
+PARTS = [*conversion.JOBS, "quantization", "onnx-int4", *ENGINE_MODELS, "soak", "fidelity"]
+PEER_PROGRAMS = ["llama-bench", "llama-completion", "llama-quantize", "llama-server"]
 
 
 def peer_folder(text: str) -> Path:
@@ -36,7 +37,10 @@ def measure_engine(part: str, scratch: Path, peers: list[Path], options: argpars
         command: list[str | Path] = [PROGRAM, "convert", source, model, "--to", f"gguf:{name}"]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         builds = [Peer(folder, model) for folder in peers]
-        engine.measure(BUILD / "slipway_bench", model, builds, options.threads, options.rounds, options.target)
+        if part == "best-of":
+            best_of.measure(PROGRAM, model, sizes, builds, options.threads, options.rounds)
+        else:
+            engine.measure(BUILD / "slipway_bench", model, builds, options.threads, options.rounds, options.target)
 
 
 def measure(part: str, scratch: Path, options: argparse.Namespace) -> None:
@@ -47,6 +51,8 @@ def measure(part: str, scratch: Path, options: argparse.Namespace) -> None:
         quantization.measure(PROGRAM, scratch, peers, options.converter, options.threads, options.rounds)
     elif part == "onnx-int4":
         onnx_export.measure(PROGRAM, scratch, options.threads, options.rounds)
+    elif part == "soak":
+        soak.measure(PROGRAM, scratch, options.threads)
     elif part == "fidelity":
         fidelity.measure(PROGRAM, scratch, options.threads)
     else:

@@ -7,16 +7,14 @@ from statistics import median
 from typing import Any
 
 from bench import report
-from bench.peer import Peer
+from bench.peer import Peer, report_peers
 
 PROMPT_TOKENS, REPLY_TOKENS, RUNS_PER_ROUND = 768, 64, 3
 
 
 def report_peaks(work: dict[str, Any], runs: list[dict[str, float]]) -> None:
     products, attention = work["product_multiply_adds"], work["attention_multiply_adds"]
-    print("This machine's peaks")
-    for name, unit in (("f32", "G multiply-adds/s"), ("int8", "G multiply-adds/s"), ("memory", "GB/s")):
-        report.figure(name, report.spread([run[f"{name}_peak"] / 1e9 for run in runs], unit))
+    report.peaks(runs)
     for name in ("f32", "int8"):
         share = median((products + attention) / run["prefill_s"] / run[f"{name}_peak"] for run in runs)
         report.figure(f"prefill over the {name} peak", f"{share:.1%}")
@@ -41,9 +39,7 @@ def measure(program: Path, model: Path, peers: list[Peer], threads: int, rounds:
             theirs["decode"][peer].append(peer.tokens_per_s(threads, 0, REPLY_TOKENS, depth=PROMPT_TOKENS))
 
     print(f"The engine on {model.stem}, and its peers")
-    for number, peer in enumerate(peers, 1):
-        verdict = f"backends {peer.backends}" if peer.is_vectorized else "not a vector build, so no ratio; see --peer"
-        print(f"  llama.cpp {number}: {peer.folder}\n    {' '.join(peer.features)}\n    {verdict}")
+    report_peers(peers)
     runs = [run for each in ours for run in each["runs"]]
     for job, tokens in (("prefill", PROMPT_TOKENS), ("decode", REPLY_TOKENS)):
         rates = [tokens / run[f"{job}_s"] for run in runs]

@@ -1,5 +1,6 @@
 // slipway_bench MODEL THREADS PROMPT_TOKENS REPLY_TOKENS RUNS [TARGET]
 // Times the engine through its scheduler, as a server uses it, measures the machine's peaks, and prints JSON.
+// slipway_bench THREADS prints only the peaks.
 #include <nlohmann/json.hpp>
 
 #include <cstdio>
@@ -49,7 +50,14 @@ Json time_request(Scheduler& scheduler, std::size_t prompt_tokens, std::size_t r
   return {{"prefill_s", prefill_s}, {"decode_s", watch.seconds() - prefill_s}};
 }
 
+Json higher_peaks(const Peaks& one, const Peaks& other) {
+  return {{"f32_peak", std::max(one.f32_multiply_adds_per_s, other.f32_multiply_adds_per_s)},
+          {"int8_peak", std::max(one.int8_multiply_adds_per_s, other.int8_multiply_adds_per_s)},
+          {"memory_peak", std::max(one.memory_bytes_per_s, other.memory_bytes_per_s)}};
+}
+
 Json run(const std::vector<std::string>& arguments) {
+  if (arguments.size() == 2) return higher_peaks(PeakMeter{std::stoul(arguments[1])}.measure(), {});
   const Model model = bind_model(open_checkpoint(arguments.at(1)));
   const std::size_t threads = std::stoul(arguments.at(2));
   const std::size_t prompt_tokens = std::stoul(arguments.at(3));
@@ -67,9 +75,7 @@ Json run(const std::vector<std::string>& arguments) {
   for (unsigned run = 1; run <= std::stoul(arguments.at(5)); ++run) {
     Json times = time_request(scheduler, prompt_tokens, reply_tokens, run);
     const Peaks after = meter.measure();
-    times["f32_peak"] = std::max(before.f32_multiply_adds_per_s, after.f32_multiply_adds_per_s);
-    times["int8_peak"] = std::max(before.int8_multiply_adds_per_s, after.int8_multiply_adds_per_s);
-    times["memory_peak"] = std::max(before.memory_bytes_per_s, after.memory_bytes_per_s);
+    times.update(higher_peaks(before, after));
     report["runs"].push_back(times);
     before = after;
   }

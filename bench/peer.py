@@ -36,3 +36,12 @@ class Peer:
             raise SystemExit(f"{self.folder} computes on a GPU; give a build for the CPU")
         self.backends = results[0]["backends"]
         return float(max(result["avg_ts"] for result in results))
+
+
+def report_peers(peers: list[Peer]) -> None:
+    for number, peer in enumerate(peers, 1):
+        print(f"  llama.cpp {number}: {peer.folder}\n    {' '.join(peer.features)}")
+        if not peer.is_vectorized:
+            print("    not a vector build, so no ratio; see --peer")
+        elif peer.backends:
+            print(f"    backends {peer.backends}")

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <fstream>
+#include <optional>
+
+#include "base/task_scope.h"
 
 namespace slipway {
 namespace {
@@ -47,8 +50,16 @@ std::size_t available_cores() {
 }
 
 ThreadPool::ThreadPool(std::size_t threads) {
+  // The workers belong to their maker's task, so that they share its log and stop with it.
+  const TaskScope* maker = TaskScope::current();
+  const auto work_for_maker = [this, token = maker != nullptr ? maker->stop() : std::stop_token{},
+                               log = maker != nullptr ? maker->log() : nullptr] {
+    std::optional<TaskScope> scope;
+    if (log) scope.emplace(token, log);
+    work();
+  };
   try {
-    for (std::size_t i = 1; i < threads; ++i) workers_.emplace_back([this] { work(); });
+    for (std::size_t i = 1; i < threads; ++i) workers_.emplace_back(work_for_maker);
   } catch (...) {
     stop();
     throw;

@@ -67,8 +67,9 @@ void copy_listed_files(const std::string& address, const fs::path& folder, bool 
   const SharedFolder stored = find_source(address).folder;
   const auto bring = [&](const std::string& name, const std::string& sha256) {
     make_parent(folder / name);
+    stored->fetch(std::span{&name, 1});
     std::string found = sha256;
-    if (!stored->is_local() || !try_hard_link(stored->local_path() / name, folder / name)) {
+    if (!try_hard_link(resolved(stored->local_path() / name), folder / name)) {
       File copy{folder / name, File::Mode::create};
       found = hash_and_copy(*stored->open(name), &copy);
       copy.sync();

@@ -8,6 +8,7 @@
 #include "base/folder.h"
 #include "base/progress.h"
 #include "convert/run.h"
+#include "model/classifier_model.h"
 #include "model/config.h"
 #include "model/model.h"
 #include "release/source_digest.h"
@@ -107,7 +108,9 @@ Checkpoint ReleaseSources::open_model(const SourceOptions& options) {
 Checkpoint ReleaseSources::open_reward() {
   // The default is the operator's choice, not the submitter's.
   const SourceFence fence{submission_.reward == "default" ? SourceFolders{} : catalog_.source_folders(id_)};
-  return open_checkpoint(catalog_.facts(id_).at("reward_model").get<std::string>());
+  Checkpoint checkpoint = open_checkpoint(catalog_.facts(id_).at("reward_model").get<std::string>());
+  bind_classifier(checkpoint);
+  return checkpoint;
 }
 
 ReleaseSources::Source ReleaseSources::with_digest(Checkpoint checkpoint) const {

@@ -1,6 +1,5 @@
 #include "release/tasks.h"
 
-#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -21,11 +20,6 @@ std::shared_future<void> Tasks::start(std::string key, TaskScope::Log log, std::
   tasks_.remove_if([](const Task& other) { return other.has_ended(); });
   tasks_.emplace_back(std::move(key), ending, std::jthread{std::move(task)});
   return ending;
-}
-
-bool Tasks::busy(std::string_view key) {
-  const std::scoped_lock lock{mutex_};
-  return std::ranges::any_of(tasks_, [&](const Task& task) { return task.key == key && !task.has_ended(); });
 }
 
 void Tasks::cancel(std::string_view key) {

@@ -21,8 +21,6 @@ class Tasks {
   /// The future gives what `work` threw. Throws Kind::interrupted after stop().
   std::shared_future<void> start(std::string key, TaskScope::Log log, std::function<void()> work);
 
-  bool busy(std::string_view key);
-
   /// Interrupts the tasks with this key, and any that those start, and returns when they have ended.
   void cancel(std::string_view key);
   /// The same for all tasks, for good.

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/field.h"
 #include "web/http.h"
@@ -38,10 +38,23 @@ struct ApiRoute {
   std::function<HttpResponse(const ApiCall&)> handle;
 };
 
-/// The platform's routes behind its checks of Host, Origin and keys.
+/// The platform's routes, each open only to callers with its access. Add all of them before the first request.
 class Api {
  public:
+  /// Says who sent a request. Throws unauthorized.
+  using Identify = std::function<Caller(const HttpRequest&)>;
+
   void add(ApiRoute route);
+  const std::vector<ApiRoute>& routes() const { return routes_; }
+
+  /// The route for the request's path and, if there is one, for its method. Null if there is none.
+  const ApiRoute* find(const HttpRequest& request) const;
+
+  /// Takes what find() gave. Errors become responses.
+  static HttpResponse answer(const ApiRoute* route, const HttpRequest& request, const Identify& identify);
+
+ private:
+  std::vector<ApiRoute> routes_;
 };
 
 HttpResponse json_response(const Json& value, int status = 200);

@@ -2,9 +2,11 @@
 
 #include <exception>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace slipway {
 
@@ -20,7 +22,11 @@ struct ClientLeft : std::exception {};
 struct HttpRequest {
   std::string method;  ///< HEAD is given as GET.
   std::string path;
+  std::vector<std::string> segments;  ///< Of the path, each decoded by itself, so that one may hold a slash.
+  std::map<std::string, std::string, std::less<>> query;
   std::string authorization;
+  /// By its name in any letter case. Call it before the handler returns.
+  std::function<std::optional<std::string>(const char* name)> header;
   /// Nothing if it is longer than max_body_bytes. Call it at most once, before the handler returns.
   std::function<std::optional<std::string>()> read_body;
   /// Throws ClientLeft, or Kind::interrupted if the server is stopping and can wait no longer.
@@ -36,6 +42,7 @@ struct HttpResponse {
   std::string body;
   /// If set, it is called once the headers are out, and sends the body in parts.
   std::function<void(const Send&)> stream;
+  std::map<std::string, std::string> headers;
 };
 
 /// Called from many threads. It turns its own errors into responses.

@@ -3,10 +3,12 @@
 // Stopping shuts idle connections down, so they need not wake a hundred times a second to check.
 #define CPPHTTPLIB_KEEPALIVE_TIMEOUT_CHECK_INTERVAL_USECOND 500000
 #include <httplib.h>
+#include <sys/resource.h>
 
 #include <atomic>
 #include <list>
 #include <mutex>
+#include <ranges>
 #include <set>
 #include <thread>
 #include <utility>
@@ -20,7 +22,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t max_connections = 1000;
+constexpr std::size_t max_connections = 10'000;
 constexpr std::chrono::seconds socket_timeout = 30s;
 
 /// httplib's own pool can leave a connection of a burst queued behind streams that last for minutes.
@@ -67,9 +69,27 @@ std::optional<std::string> read_body(const httplib::ContentReader& reader) {
   return body;
 }
 
+/// The usual soft limit of 1,024 is there for programs that use select().
+void allow_all_open_files() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+std::vector<std::string> path_segments(std::string_view target) {
+  std::vector<std::string> segments;
+  for (const auto segment : target.substr(0, target.find('?')) | std::views::split('/') | std::views::drop(1)) {
+    segments.push_back(httplib::decode_path_component(std::string{std::string_view{segment}}));
+  }
+  return segments;
+}
+
 void write(HttpResponse response, httplib::Response& out) {
   out.status = response.status;
   if (response.status == 401) out.set_header("WWW-Authenticate", "Bearer");
+  if (response.status == 429 || response.status == 503) response.headers.try_emplace("Retry-After", "1");
+  for (const auto& [name, value] : response.headers) out.set_header(name, value);
   if (!response.stream) {
     out.set_content(std::move(response.body), response.content_type);
     return;
@@ -92,6 +112,7 @@ void write(HttpResponse response, httplib::Response& out) {
 class HttpServer::Core final : httplib::Server {
  public:
   explicit Core(int socket) {
+    allow_all_open_files();
     svr_sock_ = socket;
     new_task_queue = [] { return new ThreadPerConnection; };
     set_tcp_nodelay(true);
@@ -99,6 +120,7 @@ class HttpServer::Core final : httplib::Server {
     set_write_timeout(socket_timeout);
     // Longer than clients keep an idle connection, so that they never send on one that is being closed.
     set_keep_alive_timeout(socket_timeout);
+    set_keep_alive_max_count(1'000'000);
     add_handlers();
     acceptor_ = std::jthread{[this] { listen_after_bind(); }};
     wait_until_ready();
@@ -169,9 +191,15 @@ class HttpServer::Core final : httplib::Server {
       if (phase_ == Phase::aborting) throw Error{Kind::interrupted, "the server stopped before the reply was finished"};
       if (has_left()) throw ClientLeft{};
     };
+    const auto header = [&in](const char* name) {
+      return in.has_header(name) ? std::optional{in.get_header_value(name)} : std::nullopt;
+    };
     return handler_({.method = in.method == "HEAD" ? "GET" : in.method,
                      .path = in.path,
+                     .segments = path_segments(in.target),
+                     .query = {in.params.begin(), in.params.end()},
                      .authorization = in.get_header_value("Authorization"),
+                     .header = header,
                      .read_body = std::move(read),
                      .throw_if_abandoned = throw_if_abandoned});
   }

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/folder.h"
 #include "store/hub_folder.h"
+#include "store/source_fence.h"
 
 namespace slipway {
 namespace {
@@ -57,6 +58,7 @@ void SourceFolder::add_entry(const std::string& name, bool is_a_folder) {
 }
 
 SourcePlace find_source(const std::string& source) {
+  SourceFence::check(source);
   const fs::path path = source;
   std::error_code failure;
   if (is_folder(path)) return {std::make_shared<LocalFolder>(path)};

@@ -37,12 +37,16 @@ struct Metrics::Families {
   Histogram& first_token = add(prometheus::BuildHistogram(), "time_to_first_token_seconds",
                                "Time from a request's arrival to its first token")
                                .Add({}, buckets_s);
+  Histogram& scoring = add(prometheus::BuildHistogram(), "reward_duration_seconds",
+                           "Time from a prompt's last token to its candidates' rewards")
+                           .Add({}, buckets_s);
   Counter& prompt_tokens = counter("prompt_tokens_total", "Tokens in the prompts of accepted requests");
   Counter& generated_tokens = counter("generated_tokens_total", "Tokens generated, for all candidates");
   Counter& cached_tokens = counter("cached_prompt_tokens_total", "Prompt tokens that were found in the KV cache");
   Counter& cache_hits = counter("cache_hits_total", "Requests that found some of their prompt in the KV cache");
   Counter& preemptions = counter("preemptions_total", "Times that a running candidate had to give up its room");
   Gauge& waiting = gauge("requests_waiting", "Requests in the engine's queue");
+  Gauge& unscored = gauge("rewards_waiting", "Requests in the reward model's queue");
   Gauge& running = gauge("requests_running", "Requests that the engine is working on");
   Gauge& sequences = gauge("candidates_running", "Candidates of those requests");
   Gauge& used_kv = gauge("kv_cache_used_tokens", "Room in the KV cache that running requests hold");
@@ -54,18 +58,21 @@ Metrics::Metrics() : families_{std::make_unique<Families>()} {}
 
 Metrics::~Metrics() = default;
 
-std::string Metrics::text(const SchedulerLoad& load) {
+std::string Metrics::text(const SchedulerLoad& load, std::size_t waiting_for_rewards) {
   const std::scoped_lock lock{families_->scrape};
   Counter& preemptions = families_->preemptions;
   preemptions.Increment(static_cast<double>(load.preemptions) - preemptions.Value());
   families_->sequences.Set(load.running_sequences);
   families_->kept_kv.Set(load.cached_kv_tokens);
   families_->waiting.Set(load.waiting_requests);
+  families_->unscored.Set(waiting_for_rewards);
   families_->running.Set(load.running_requests);
   families_->used_kv.Set(load.used_kv_tokens);
   families_->total_kv.Set(load.total_kv_tokens);
   return prometheus::TextSerializer{}.Serialize(families_->registry.Collect());
 }
+
+void Metrics::count_scoring(double seconds) { families_->scoring.Observe(seconds); }
 
 RequestRecord::RequestRecord(Metrics& metrics, std::string_view route) : families_{*metrics.families_}, route_{route} {}
 

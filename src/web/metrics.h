@@ -17,7 +17,9 @@ class Metrics {
   ~Metrics();
 
   /// In Prometheus's text format.
-  std::string text(const SchedulerLoad& load);
+  std::string text(const SchedulerLoad& load, std::size_t waiting_for_rewards);
+
+  void count_scoring(double seconds);
 
  private:
   friend class RequestRecord;

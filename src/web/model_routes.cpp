@@ -26,8 +26,11 @@ struct ModelRoutes::Route {
   HttpResponse (ModelRoutes::*handle)(const Call&);
 };
 
-ModelRoutes::ModelRoutes(ServedModel model, std::string api_key)
-    : model_{std::move(model)}, api_key_{std::move(api_key)}, created_{std::time(nullptr)} {}
+ModelRoutes::ModelRoutes(ServedModel model, std::string api_key, std::size_t max_waiting_for_rewards)
+    : model_{std::move(model)},
+      api_key_{std::move(api_key)},
+      created_{std::time(nullptr)},
+      reward_queue_{max_waiting_for_rewards} {}
 
 const ModelRoutes::Route* ModelRoutes::find_route(std::string_view path) {
   static constexpr Route routes[] = {
@@ -84,7 +87,8 @@ HttpResponse ModelRoutes::health(const Call& /*call*/) {
 }
 
 HttpResponse ModelRoutes::metrics(const Call& /*call*/) {
-  return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = metrics_.text(model_.generator.load())};
+  return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
+          .body = metrics_.text(model_.generator.load(), reward_queue_.waiting())};
 }
 
 HttpResponse ModelRoutes::models(const Call& /*call*/) {
@@ -127,7 +131,20 @@ HttpResponse ModelRoutes::complete(const Call& call) {
     return relayed_chat_response(request, call.body, model_, call.request, call.record);
   }
   add_prompts(request, call.body, model_);
+  if (model_.rewards && request.completion.needs_rewards()) request.completion.rewards = queued_rewards(call);
   return completion_response(std::move(request), model_, call.request, call.record);
+}
+
+Rewards ModelRoutes::queued_rewards(const Call& call) {
+  reward_queue_.check_room();
+  return [this, throw_if_abandoned = call.request.throw_if_abandoned](const Prompt& prompt,
+                                                                      std::span<const std::string> candidates) {
+    const Stopwatch scoring;
+    std::vector<double> rewards;
+    reward_queue_.run([&] { rewards = model_.rewards(prompt, candidates); }, throw_if_abandoned);
+    metrics_.count_scoring(scoring.seconds());
+    return rewards;
+  };
 }
 
 bool ModelRoutes::can_answer() const { return model_.remote == nullptr || model_.remote->is_up(); }

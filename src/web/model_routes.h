@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "chat/reward_queue.h"
 #include "web/http.h"
 #include "web/metrics.h"
 #include "web/openai_request.h"
@@ -15,7 +16,7 @@ namespace slipway {
 class ModelRoutes {
  public:
   /// With an `api_key`, every route but /health asks for it.
-  ModelRoutes(ServedModel model, std::string api_key);
+  ModelRoutes(ServedModel model, std::string api_key, std::size_t max_waiting_for_rewards);
 
   HttpResponse answer(const HttpRequest& request);
 
@@ -35,12 +36,14 @@ class ModelRoutes {
   template <Protocol Form>
   HttpResponse complete(const Call& call);
 
+  Rewards queued_rewards(const Call& call);
   bool can_answer() const;
   Json model_json() const;
 
   ServedModel model_;
   std::string api_key_;
   std::int64_t created_;
+  RewardQueue reward_queue_;
   Metrics metrics_;
 };
 

@@ -38,8 +38,7 @@ std::vector<Prompt> read_prompts(Protocol protocol, const Field& body, const Pro
 
 OpenAiRequest read_openai_settings(Protocol protocol, const Field& body, const ServedModel& model) {
   CompletionRequest completion{.options = read_generation_options(protocol, body, model.defaults),
-                               .return_candidates = body["return_candidates"].flag(false),
-                               .rewards = model.rewards};
+                               .return_candidates = body["return_candidates"].flag(false)};
   completion.choices = body["n"].optional_integer(1, max_best_of).value_or(1);
   completion.candidates = body["best_of"]
                               .optional_integer(completion.choices, max_best_of)

@@ -87,7 +87,8 @@ void serve(const ServeOptions& options, const std::function<void(const std::stri
                       .defaults = options.chat.generation,
                       .rewards = std::move(rewards),
                       .reports_cached_tokens = options.reports_cached_tokens},
-                     options.api_key};
+                     options.api_key,
+                     options.engine.scheduler.max_waiting_requests};
   server.run([&](const HttpRequest& request) { return routes.answer(request); }, [&] { on_ready(listener.url()); },
              options.drain_timeout);
 }

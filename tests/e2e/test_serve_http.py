@@ -3,15 +3,13 @@
 import json
 import signal
 import socket
-import time
-from contextlib import ExitStack, closing
-from http.client import HTTPConnection
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import openai
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
+from support.background import wait_until
 from support.models import save_tiny_model
 from support.program import slipway
 from support.server import serving
@@ -31,27 +29,6 @@ def model(tmp_path_factory):
 def server(model):
     with serving(model) as running:
         yield running
-
-
-def send(server, body):
-    """Starts a completion and leaves its reply unread."""
-    connection = HTTPConnection(urlsplit(server).netloc, timeout=120)
-    connection.request("POST", COMPLETE, json.dumps(body))
-    return closing(connection)
-
-
-def metric(server, *names, **labels):
-    """The sum of the matching samples in one scrape."""
-    wanted = {f"slipway_{name}" for name in names}
-    samples = (one for family in text_string_to_metric_families(server.request("/metrics")) for one in family.samples)
-    return sum(one.value for one in samples if one.name in wanted and labels.items() <= one.labels.items())
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_health_and_models(server):
@@ -97,8 +74,12 @@ def test_health_and_models(server):
         (CHAT, {"messages": [{"role": "user"}]}, "'messages[0].content' is missing"),
         (CHAT, {"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "only text"),
         (CHAT, {"top_logprobs": 2}, "'top_logprobs'"),
-        (CHAT, {"tools": [{"type": "function"}]}, "'tools' is not supported"),
-        (CHAT, {"response_format": {"type": "json_object"}}, "'response_format' is not supported"),
+        (CHAT, {"tools": [{"type": "function"}]}, "--engine llama-server"),
+        (CHAT, {"response_format": {"type": "json_object"}}, "--engine llama-server"),
+        (CHAT, {"best_of": 129}, "'best_of'"),
+        (CHAT, {"bot_name": 5}, "'bot_name'"),
+        (CHAT, {"max_input_tokens": 0}, "'max_input_tokens'"),
+        (COMPLETE, {"memory": "Kind."}, "put it in the prompt"),
         (CHAT, {"chat_template_kwargs": {"messages": []}}, "top of the request"),
         ("/tokenize", {}, "'content' is missing"),
         ("/apply-template", {"messages": 3}, "'messages'"),
@@ -144,59 +125,88 @@ def test_a_body_is_json_whatever_its_content_type(server, kind):
 def test_metrics_count_requests_and_tokens(server):
     def counts():
         names = ["prompt_tokens_total", "generated_tokens_total", "time_to_first_token_seconds_count"]
-        requests = [metric(server, "requests_total", route=COMPLETE, status=status) for status in ("200", "400")]
-        return [*(metric(server, name) for name in names), *requests]
+        requests = [server.metric("requests_total", route=COMPLETE, status=status) for status in ("200", "400")]
+        return [*(server.metric(name) for name in names), *requests]
 
     before = counts()
     server.post(COMPLETE, {"prompt": [5, 6, 7], "max_tokens": 4, "n": 2, "ignore_eos": True})
     server.post(COMPLETE, {}, status=400)
     assert [now - then for now, then in zip(counts(), before, strict=True)] == [3, 8, 1, 1, 1]
-    assert metric(server, "request_duration_seconds_sum", route=COMPLETE) > 0
+    assert server.metric("request_duration_seconds_sum", route=COMPLETE) > 0
 
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_client_that_leaves_cancels_its_generation(server, stream):
-    left = metric(server, "requests_total", status="499")
-    with send(server, ENDLESS | {"stream": stream}):
-        wait_until(lambda: metric(server, "requests_running") == 1)
-    wait_until(lambda: metric(server, "requests_running") == 0)
-    wait_until(lambda: metric(server, "requests_total", status="499") == left + 1)
+    left = server.metric("requests_total", status="499")
+    with server.send(ENDLESS | {"stream": stream}):
+        wait_until(lambda: server.metric("requests_running") == 1)
+    wait_until(lambda: server.metric("requests_running") == 0)
+    wait_until(lambda: server.metric("requests_total", status="499") == left + 1)
 
 
 def test_health_answers_while_200_streams_are_open(server):
     with ExitStack() as stack:
-        connections = [stack.enter_context(send(server, ENDLESS | {"stream": True})) for _ in range(200)]
+        connections = [stack.enter_context(server.send(ENDLESS | {"stream": True})) for _ in range(200)]
         replies = [connection.getresponse() for connection in connections]
         assert {reply.status for reply in replies} == {200}
-        assert metric(server, "requests_running", "requests_waiting") == 200
+        assert server.metric("requests_running", "requests_waiting") == 200
         assert server.get("/health") == {"status": "ok"}
-    wait_until(lambda: metric(server, "requests_running", "requests_waiting") == 0)
+    wait_until(lambda: server.metric("requests_running", "requests_waiting") == 0)
 
 
 def test_a_full_queue_is_refused(model):
-    with serving(model) as server, ExitStack() as stack:
-        statuses = []
-        while 429 not in statuses:
-            assert len(statuses) < 900
-            reply = stack.enter_context(send(server, ENDLESS | {"stream": True})).getresponse()
-            statuses.append(stack.enter_context(reply).status)
-        assert set(statuses[:256]) == {200}
-        assert json.load(reply)["error"]["type"] == "rate_limit_error"
+    with serving(model, "--max-queue", 5) as server:
+        with ExitStack() as stack:
+            statuses = []
+            while 429 not in statuses:
+                assert len(statuses) < 900
+                reply = stack.enter_context(server.send(ENDLESS | {"stream": True, "n": 16})).getresponse()
+                statuses.append(stack.enter_context(reply).status)
+            assert set(statuses[:5]) == {200}
+            assert json.load(reply)["error"]["type"] == "rate_limit_error"
+        wait_until(lambda: server.metric("requests_running", "requests_waiting") == 0)
+        server.post(COMPLETE, GOOD[COMPLETE])
 
 
-def test_a_signal_lets_requests_finish_for_a_bounded_time(model):
-    with serving(model) as server, ExitStack() as stack:
+def test_sigterm_refuses_new_requests_and_finishes_running_ones(model):
+    with serving(model, "--drain-timeout", 600) as server:
+        with server.send(ENDLESS), server.send(ENDLESS | {"max_tokens": 300, "stream": True}) as short:
+            reply = short.getresponse()
+            wait_until(lambda: server.metric("prompt_tokens_total") == 2)
+            server.process.terminate()
+
+            def is_stopping():
+                with server.send(GOOD[COMPLETE]) as late:
+                    return late.getresponse().status == 503
+
+            wait_until(is_stopping)
+            assert reply.read().endswith(b"data: [DONE]\n\n")
+            assert server.process.poll() is None
+        assert server.process.wait(120) == 0
+
+
+def test_a_signal_lets_requests_finish_only_for_a_bounded_time(model):
+    with serving(model, "--drain-timeout", 1) as server, ExitStack() as stack:
         address = urlsplit(server)
         idle = stack.enter_context(socket.create_connection((address.hostname, address.port)))
-        endless = stack.enter_context(send(server, ENDLESS))
-        wait_until(lambda: metric(server, "requests_running") == 1)
-        short = stack.enter_context(send(server, ENDLESS | {"max_tokens": 200, "stream": True})).getresponse()
+        endless = stack.enter_context(server.send(ENDLESS))
+        wait_until(lambda: server.metric("requests_running") == 1)
         server.process.send_signal(signal.SIGINT)
-        assert short.read().endswith(b"data: [DONE]\n\n")
         cut = endless.getresponse()
         assert (cut.status, json.load(cut)["error"]["type"]) == (503, "server_error")
         assert server.process.wait(60) == 0
         assert idle.recv(1) == b""
+
+
+def test_the_next_turn_is_found_in_the_cache(model):
+    with serving(model, "--report-cached-tokens") as server:
+        create = server.client().completions.create
+        first = create(model="any", prompt=list(range(100, 300)), max_tokens=1).usage
+        second = create(model="any", prompt=list(range(100, 340)), max_tokens=1).usage
+        assert first.prompt_tokens_details.cached_tokens == 0
+        assert 128 <= second.prompt_tokens_details.cached_tokens <= 200
+        assert server.metric("cached_prompt_tokens_total") == second.prompt_tokens_details.cached_tokens
+        assert server.metric("cache_hits_total") == 1
 
 
 @pytest.mark.parametrize(("flags", "env"), [(["--api-key", "s3"], {}), ([], {"SLIPWAY_API_KEY": "s3"})])
@@ -230,6 +240,14 @@ def test_a_small_kv_cache_shortens_the_context(model):
         (["--api-key", "two words"], "no space"),
         (["--kv-cache", "lots"], "--kv-cache"),
         (["--name", "a\nb"], "--name"),
+        (["--engine", "vllm"], "builtin, llama-server or an http"),
+        (["--engine", "http://me:secret@127.0.0.1:1"], "SLIPWAY_ENGINE_API_KEY"),
+        (["--engine", "http://127.0.0.1:1", "--kv-cache", "1GB"], "leave --kv-cache out"),
+        (["--engine", "llama-server", "--llama-server", "/no/such/program"], "not a program"),
+        (["--engine", "llama-server", "--llama-server", "no-such-program"], "install llama.cpp"),
+        (["--llama-arg=-ngl"], "need --engine llama-server"),
+        (["--config", "/no/such/file.yaml"], "/no/such/file.yaml"),
+        (["--config", '{"generation_params": {"best_of": 0, "top_p": 2}}'], "2 fields"),
         ([], "/no/such/model"),
     ],
 )

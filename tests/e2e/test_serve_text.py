@@ -1,40 +1,22 @@
 """Prompts, stops and decoding, on models that say what a test tells them to."""
 
-import json
 import math
 import shutil
 
 import pytest
 import transformers
-from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from tokenizers.processors import TemplateProcessing
 
-from support.models import save_tiny_model
 from support.server import serving
+from support.steering import BOS, END, OTHER_END, SPECIAL, assert_reply, save_indifferent_model, saying
 from support.vocabularies import edit_json
 
-BOS, END, OTHER_END, SPECIAL = 1, 2, 3, 4
 USER = [{"role": "user", "content": "Hi"}]
 TEMPLATE = (
     "{{ bos_token }}{% if tools %}{{ tools | tojson }}{% endif %}{{ greeting }}"
     "{% for message in messages %}{{ message.content }}"
     "{% if 'tool_calls' in message %}{{ message.tool_calls[0].function.name }}{% endif %}{% endfor %}"
 )
-
-
-def save_indifferent_model(folder, template):
-    """Every token is equally likely. The tokenizer adds BOS, and there are two end tokens."""
-    save_tiny_model(folder, eos_token_id=[END, OTHER_END])
-    weights = load_file(folder / "model.safetensors")
-    save_file(weights | {"model.norm.weight": weights["model.norm.weight"] * 0}, folder / "zeroed")
-    (folder / "zeroed").replace(folder / "model.safetensors")
-    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
-    bos = tokenizer.convert_ids_to_tokens(BOS)
-    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(f"{bos} $A", special_tokens=[(bos, BOS)])
-    tokenizer.chat_template = template
-    tokenizer.save_pretrained(folder)
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -53,13 +35,6 @@ def server(folder):
         yield running
 
 
-def saying(tokenizer, *pieces):
-    """Options that bring out these distinct tokens in order: the bias ranks them, and the penalty retires each."""
-    tokens = [piece if isinstance(piece, int) else tokenizer.vocab[piece] for piece in pieces]
-    bias = {str(token): 100 - place / 10 for place, token in enumerate(tokens)}
-    return {"logit_bias": bias, "presence_penalty": 2, "temperature": 0, "max_tokens": len(tokens)}
-
-
 @pytest.mark.parametrize(
     ("pieces", "options", "text", "reason", "generated"),
     [
@@ -68,7 +43,7 @@ def saying(tokenizer, *pieces):
         (["Hi", "ĠYou", "Ġare"], {"stop": "You:"}, "Hi You are", "length", 3),
         (["Hi", "ĠYou"], {"stop": "You:"}, "Hi You", "length", 2),
         (["a", SPECIAL, "b"], {}, "ab", "length", 3),
-        (["a", SPECIAL, "b"], {"stop": "<reponame>"}, "a", "stop", 2),
+        (["a", SPECIAL, "b"], {"stop": "<filename>"}, "a", "stop", 2),
         (["a", END, "b"], {}, "a", "stop", 2),
         (["a", OTHER_END, "b"], {}, "a", "stop", 2),
         (["a", END, "b"], {"ignore_eos": True}, "ab", "length", 3),
@@ -80,15 +55,7 @@ def saying(tokenizer, *pieces):
     ],
 )
 def test_how_a_reply_ends(server, tokenizer, pieces, options, text, reason, generated):
-    body = {"prompt": "Go", **saying(tokenizer, *pieces), **options}
-    reply = server.post("/v1/completions", body)
-    assert (reply["choices"][0]["text"], reply["choices"][0]["finish_reason"]) == (text, reason)
-    assert reply["usage"]["completion_tokens"] == generated
-
-    *events, done, rest = server.request("/v1/completions", {**body, "stream": True}).split("\n\n")
-    parts = [json.loads(event.removeprefix("data: "))["choices"][0] for event in events]
-    assert ("".join(part["text"] for part in parts), parts[-1]["finish_reason"]) == (text, reason)
-    assert (done, rest) == ("data: [DONE]", "")
+    assert_reply(server, saying(tokenizer, *pieces) | options, text, reason, generated)
 
 
 def test_logprobs_keep_the_bytes_of_a_split_character(server, tokenizer):

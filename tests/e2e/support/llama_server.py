@@ -18,7 +18,7 @@ def llama_program(name):
 
 @contextmanager
 def llama_server(model):
-    """Yields a function that posts JSON to a route. Attention runs in f32, so only the weights add error."""
+    """Yields a function that posts JSON to a route, and has the `url`. Attention is f32, so only weights add error."""
     port = free_port()
 
     def post(route, **body):
@@ -43,6 +43,7 @@ def llama_server(model):
                     alive = process.poll() is None and time.monotonic() < deadline
                     assert alive, os.pread(log.fileno(), 100_000, 0).decode(errors="replace")
                     time.sleep(0.05)
+            post.url = f"http://127.0.0.1:{port}"
             yield post
         finally:
             process.kill()

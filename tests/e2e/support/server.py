@@ -8,7 +8,9 @@ import subprocess
 import tempfile
 import urllib.error
 import urllib.request
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 from support.program import SLIPWAY
 
@@ -36,6 +38,20 @@ class Server(str):
 
     def post(self, path, body, **options):
         return json.loads(self.request(path, body, **options))
+
+    def send(self, body, path="/v1/completions"):
+        """Starts a request and leaves its reply unread. Leaving the context hangs up."""
+        connection = HTTPConnection(urlsplit(self).netloc, timeout=300)
+        connection.request("POST", path, json.dumps(body))
+        return closing(connection)
+
+    def metric(self, *names, **labels):
+        """The sum of the matching samples in one scrape."""
+        from prometheus_client.parser import text_string_to_metric_families
+
+        wanted = {f"slipway_{name}" for name in names}
+        samples = (one for family in text_string_to_metric_families(self.request("/metrics")) for one in family.samples)
+        return sum(one.value for one in samples if one.name in wanted and labels.items() <= one.labels.items())
 
     def client(self, api_key="unused"):
         """OpenAI's own client."""

@@ -27,8 +27,10 @@ class RewardPrompts {
 
  private:
   std::vector<ClassifierInput> fitted(const Transcript& context, std::vector<MarkedText> endings) const;
+  std::vector<ClassifierInput> templated(const Scene& scene, std::span<const std::string> candidates) const;
 
   Tokenizer tokenizer_;
+  std::optional<ChatTemplate> template_;  ///< A decoder's own, if there is no reward formatter.
   Formatter formatter_;
   std::size_t max_tokens_;
   bool reads_pairs_;  ///< The context and the candidate are two texts, which segment ids tell apart.

@@ -59,12 +59,15 @@ TEST_P(Elementwise, Activates) {
   const auto factors = random_values(in.size(), 2);
   auto gated = in;
   auto smooth = in;
+  auto exact = in;
   silu(gated, factors);
   gelu_tanh(smooth, {});
+  gelu(exact, {});
   for (std::size_t i = 0; i < in.size(); ++i) {
     const double x = in[i];
     const double tolerance = 1e-6 * (1 + std::abs(x));
     ASSERT_NEAR(gated[i], x / (1 + std::exp(-x)) * factors[i], tolerance);
+    ASSERT_NEAR(exact[i], x / 2 * std::erfc(-x / std::numbers::sqrt2), tolerance);
     ASSERT_NEAR(smooth[i], x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))),
                 tolerance);
   }

@@ -129,7 +129,7 @@ def family_tokens(count=64):
     return family_tokenizer().encode(TEXT).ids[:count]
 
 
-def _sized(config, width):
+def sized(config, width):
     """Wider models get more heads, not larger ones."""
     shared = {"vocab_size": VOCABULARY, "bos_token_id": 0, "eos_token_id": 0, "pad_token_id": None}
     if config["model_type"] in ("gpt2", "gptj"):
@@ -141,22 +141,26 @@ def _sized(config, width):
     return {"num_key_value_heads": heads // 2} | config | {"num_attention_heads": heads}
 
 
+def randomize(model, width):
+    """Makes the weights large enough that every part of the computation shows in the logits."""
+    stored_gain = 0.0 if model.config.model_type.startswith("gemma") else 1.0
+    for name, parameter in model.named_parameters():
+        if parameter.ndim == 2:
+            parameter.data.normal_(0.0, 1.2 / width**0.5)
+        else:
+            parameter.data.normal_(stored_gain if name.endswith("weight") else 0.0, 0.15)
+
+
 def save_family_model(folder, name, width=64, dtype="float32", seed=0, **changes):
     """`width` is a multiple of 64, and `changes` go into the config."""
     import torch
     import transformers
 
     folder = Path(folder)
-    config = _sized(CONFIGS[name] | changes, width)
+    config = sized(CONFIGS[name] | changes, width)
     torch.manual_seed(seed)
     model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(**copy.deepcopy(config)))
-    stored_gain = 0.0 if config["model_type"].startswith("gemma") else 1.0
-    with torch.no_grad():
-        for parameter_name, parameter in model.named_parameters():
-            if parameter.ndim == 2:
-                parameter.normal_(0.0, 1.2 / width**0.5)
-            else:
-                parameter.normal_(stored_gain if parameter_name.endswith("weight") else 0.0, 0.15)
+    randomize(model, width)
     model.to(getattr(torch, dtype)).save_pretrained(folder)
     if "rope_theta" in config or "rope_scaling" in config:
         config |= {"architectures": [type(model).__name__], "torch_dtype": dtype}

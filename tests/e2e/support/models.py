@@ -9,6 +9,8 @@ from support.program import ROOT
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
+MS_MARCO = "cross-encoder/ms-marco-MiniLM-L6-v2"
+SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"]
 
 
@@ -16,7 +18,7 @@ TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json", "special_tokens_ma
 def real_model(name):
     from huggingface_hub import snapshot_download
 
-    wanted = ["config.json", "generation_config.json", "model.safetensors", *TOKENIZER_FILES]
+    wanted = ["config.json", "generation_config.json", "model.safetensors", "vocab.txt", *TOKENIZER_FILES]
     return Path(snapshot_download(name, allow_patterns=wanted))
 
 

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from bench import best_of, conversion, engine, fidelity, onnx_export, quantization, random_model, soak
+from bench import best_of, conversion, engine, fidelity, onnx_export, quantization, random_model, rewards, soak
 from bench.peer import Peer
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
@@ -16,7 +16,7 @@ ENGINE_MODELS = {
     "engine-q4": (random_model.WHOLE_BLOCKS, ["q4_k_m", "q4_0"]),
     "best-of": (random_model.QWEN_HALF_BILLION, ["q8_0"]),
 }
-PARTS = [*conversion.JOBS, "quantization", "onnx-int4", *ENGINE_MODELS, "soak", "fidelity"]
+PARTS = [*conversion.JOBS, "quantization", "onnx-int4", *ENGINE_MODELS, "rewards", "soak", "fidelity"]
 PEER_PROGRAMS = ["llama-bench", "llama-completion", "llama-quantize", "llama-server"]
 
 
@@ -51,6 +51,8 @@ def measure(part: str, scratch: Path, options: argparse.Namespace) -> None:
         quantization.measure(PROGRAM, scratch, peers, options.converter, options.threads, options.rounds)
     elif part == "onnx-int4":
         onnx_export.measure(PROGRAM, scratch, options.threads, options.rounds)
+    elif part == "rewards":
+        rewards.measure(PROGRAM, scratch, options.threads, options.rounds)
     elif part == "soak":
         soak.measure(PROGRAM, scratch, options.threads)
     elif part == "fidelity":

@@ -1,6 +1,7 @@
 #include "engine/products.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "base/arithmetic.h"
 #include "kernels/elementwise.h"
@@ -37,19 +38,21 @@ class Tile {
 };
 
 /// Calls `work(first_row, rows, group)` for every tile. Each band of rows stays in the second-level cache while the
-/// weights stream past it, and a task takes neighbouring groups so that the stream is long.
+/// weights stream past it. A task takes neighbouring groups so that the stream is long, and tasks shrink so that the
+/// threads end together.
 template <typename Work>
 void for_each_tile(const Operand& input, std::size_t groups, ThreadPool& pool, const Work& work) {
-  constexpr std::size_t band_bytes = 600 << 10;
+  constexpr std::size_t band_bytes = 400 << 10;
   const std::size_t fitting = band_bytes / input.row_bytes() / kernels::row_alignment * kernels::row_alignment;
   const std::size_t bands = divide_up(input.rows(), std::clamp<std::size_t>(fitting, 48, max_tile_rows));
   const std::size_t band_rows = round_up(divide_up(input.rows(), bands), kernels::row_alignment);
-  const std::size_t parts = std::min(groups, pool.size() * 4);
-  pool.for_each(divide_up(input.rows(), band_rows) * parts, [&](std::size_t task) {
-    const std::size_t first_row = task / parts * band_rows;
-    const std::size_t part = task % parts;
-    for (std::size_t group = groups * part / parts; group < groups * (part + 1) / parts; ++group) {
-      work(first_row, std::min(band_rows, input.rows() - first_row), group);
+  const std::size_t tiles = divide_up(input.rows(), band_rows) * groups;
+  std::vector<std::size_t> starts{0};
+  while (starts.back() < tiles) starts.push_back(starts.back() + divide_up(tiles - starts.back(), 3 * pool.size()));
+  pool.for_each(starts.size() - 1, [&](std::size_t task) {
+    for (std::size_t tile = starts[task]; tile < starts[task + 1]; ++tile) {
+      const std::size_t first_row = tile / groups * band_rows;
+      work(first_row, std::min(band_rows, input.rows() - first_row), tile % groups);
     }
   });
 }

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/read_ahead.h"
+#include "base/arithmetic.h"
+#include "kernels/packed_matrix.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/matmul_float.cpp"
@@ -24,50 +25,86 @@ HWY_INLINE Floats load_weights(const std::byte* group, std::size_t index) {
   }
 }
 
-/// A tile narrower than the group passes over it several times, this many inputs at a time, while they are in cache.
-constexpr std::size_t stretch_inputs = 32;
+/// The weights for this many inputs stay in the first cache while every row passes.
+constexpr std::size_t stretch_inputs = 64;
+/// A tile asks for some of the next stretch each time that it has done this many.
+constexpr std::size_t step_inputs = 8;
 
 /// A single row needs more vectors, to have enough independent sums.
 constexpr std::size_t vectors_for(std::size_t rows) {
   return rows == 1 ? std::min<std::size_t>(8, group_outputs / lanes) : tile_vectors;
 }
 
+/// The cache lines that are still to be asked for, and how many at each step.
+struct Wanted {
+  const std::byte* next;
+  std::size_t lines;
+  std::size_t step_lines;
+
+  HWY_INLINE void step() {
+    const std::size_t count = std::min(lines, step_lines);
+    for (std::size_t line = 0; line < count; ++line, next += 64) __builtin_prefetch(next, 0, 2);
+    lines -= count;
+  }
+};
+
+/// Adds a stretch to the sums of some rows.
 template <WeightFormat Format, std::size_t Rows>
-HWY_NOINLINE void multiply_tile(ConstMatrix input, const std::byte* group, float* out, ReadAhead& ahead) {
+HWY_NOINLINE void add_tile(ConstMatrix input, const std::byte* weights, float* out, Wanted& wanted) {
   constexpr std::size_t vectors = vectors_for(Rows);
-  constexpr bool one_pass = vectors * lanes == group_outputs;
   const float* rows[Rows];
   for (std::size_t r = 0; r < Rows; ++r) rows[r] = input.row(r).data();
-  Floats sums[Rows][vectors];
-  for_tile<Rows, vectors>([&](std::size_t r, std::size_t v) SLIPWAY_INLINE { sums[r][v] = hn::Zero(df); });
-  if (!one_pass) std::fill_n(out, Rows * group_outputs, 0.0F);
-  for (std::size_t first = 0; first < input.columns; first += stretch_inputs) {
-    const std::size_t last = std::min(first + stretch_inputs, input.columns);
-    ahead.step();
-    for (std::size_t column = 0; column < group_outputs; column += vectors * lanes) {
-      const auto place = [&](std::size_t r, std::size_t v) { return out + r * group_outputs + column + v * lanes; };
-      if (!one_pass)
-        for_tile<Rows, vectors>([&](std::size_t r, std::size_t v)
-                                    SLIPWAY_INLINE { sums[r][v] = hn::Load(df, place(r, v)); });
-      multiply_add(sums, rows, first, last, [&](std::size_t k, std::size_t v) SLIPWAY_INLINE {
-        return load_weights<Format>(group, k * group_outputs + column + v * lanes);
-      });
-      if (one_pass && last < input.columns) continue;
-      for_tile<Rows, vectors>([&](std::size_t r, std::size_t v)
-                                  SLIPWAY_INLINE { hn::Store(sums[r][v], df, place(r, v)); });
+  Wanted ahead = wanted;  // A copy can live in registers.
+  for (std::size_t column = 0; column < group_outputs; column += vectors * lanes) {
+    const auto place = [&](std::size_t r, std::size_t v) { return out + r * group_outputs + column + v * lanes; };
+    Floats sums[Rows][vectors];
+    for_tile<Rows, vectors>([&](std::size_t r, std::size_t v)
+                                SLIPWAY_INLINE { sums[r][v] = hn::Load(df, place(r, v)); });
+    const std::size_t step = step_inputs * group_outputs / (vectors * lanes);
+    for (std::size_t first = 0; first < input.columns; first += step) {
+      ahead.step();
+      multiply_add(sums, rows, first, std::min(first + step, input.columns),
+                   [&](std::size_t k, std::size_t v) SLIPWAY_INLINE {
+                     return load_weights<Format>(weights, k * group_outputs + column + v * lanes);
+                   });
     }
+    for_tile<Rows, vectors>([&](std::size_t r, std::size_t v)
+                                SLIPWAY_INLINE { hn::Store(sums[r][v], df, place(r, v)); });
+  }
+  wanted = ahead;
+}
+
+template <WeightFormat Format>
+void add_stretch(ConstMatrix input, const std::byte* weights, float* out, Wanted wanted) {
+  // Tiles of even height: eight rows run faster as four and four than as six and two.
+  for (std::size_t row = 0; row < input.rows;) {
+    const std::size_t left = input.rows - row;
+    const std::size_t count = left <= tile_rows ? left : std::min(tile_rows, (left + 1) / 2);
+    with_constant<tile_rows>(count, [&]<std::size_t Rows>() {
+      add_tile<Format, Rows>(input.part(row, Rows, 0, input.columns), weights, out + row * group_outputs, wanted);
+    });
+    row += count;
   }
 }
 
 template <WeightFormat Format>
 void multiply_rows(ConstMatrix input, const std::byte* group, float* out) {
-  ReadAhead ahead{{group, PackedMatrix::bytes_needed(Format, group_outputs, input.columns)},
-                  divide_up(input.rows, tile_rows),
-                  divide_up(input.columns, stretch_inputs)};
-  for (std::size_t row = 0; row < input.rows; row += tile_rows) {
-    with_constant<tile_rows>(input.rows - row, [&]<std::size_t Rows>() {
-      multiply_tile<Format, Rows>(input.part(row, Rows, 0, input.columns), group, out + row * group_outputs, ahead);
-    });
+  constexpr std::size_t stretch_bytes = stretch_inputs * group_outputs * (Format == WeightFormat::f32 ? 4 : 2);
+  const std::size_t tiles = divide_up(input.rows, tile_rows);
+  const std::size_t step_lines = divide_up(stretch_bytes / 64, tiles * (stretch_inputs / step_inputs));
+  std::fill_n(out, input.rows * group_outputs, 0.0F);
+  for (std::size_t first = 0; first < input.columns; first += stretch_inputs, group += stretch_bytes) {
+    const ConstMatrix stretch = input.part(0, input.rows, first, std::min(stretch_inputs, input.columns - first));
+    const Wanted next{group + stretch_bytes, stretch_bytes / 64, step_lines};
+    if (Format == WeightFormat::f32 || tiles <= 2) {
+      add_stretch<Format>(stretch, group, out, next);
+    } else {
+      HWY_ALIGN float widened[stretch_inputs * group_outputs];
+      for (std::size_t i = 0; i < stretch.columns * group_outputs; i += lanes) {
+        hn::Store(load_weights<Format>(group, i), df, widened + i);
+      }
+      add_stretch<WeightFormat::f32>(stretch, reinterpret_cast<const std::byte*>(widened), out, next);
+    }
   }
 }
 

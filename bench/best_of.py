@@ -1,14 +1,15 @@
 """The reference workload through HTTP: `slipway serve` beside llama-server, on the same Q8_0 file.
 
-All servers stay up, get the same prompts of random token ids, and take turns, in an order that rotates. Each round has
-new prompts, and a first round only warms up. A time is from sending a request to having read its whole reply, and
-counts only if every candidate has all its tokens. llama-server runs with flash attention off and on, and each job is
-compared with whichever is faster at it. Both sides have a KV cache of 8,192 tokens and reuse it between turns.
+All servers stay up and get the same prompts of random token ids. In a trial, each build of llama-server does each job
+once with flash attention off and once with it on. Then Slipway and the fastest at each job take turns, with new prompts
+in each round, and going first in turn. A time is from sending a request to having read its whole reply, and counts only
+if every candidate has all its tokens. Both sides have a KV cache of 8,192 tokens and reuse it between turns.
 
 The machine's peaks are measured before and after each of Slipway's turns, and the higher reading counts. The floor is
 the time that the request's multiply-adds would take at those peaks: the products at the faster of int8 and f32, and
 attention at f32. Where reading the weights takes longer than a decode step's arithmetic, no engine can reach that
-floor, so a second one counts the longer of the two.
+floor, so a second one counts the longer of the two. The share of the f32 peak is given too: without VNNI the int8 peak
+leaves out the blocks' scales and signs, and no product reaches it.
 """
 
 import json
@@ -19,6 +20,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -31,36 +33,59 @@ PROMPT_TOKENS, CANDIDATES, REPLY_TOKENS, NEW_TOKENS, CHATS, CHAT_TOKENS, KV_TOKE
 FIRST_TURN = f"{PROMPT_TOKENS} tokens in, {CANDIDATES} x {REPLY_TOKENS} out"
 NEXT_TURN = f"The next turn: {NEW_TOKENS} new tokens in, {CANDIDATES} x {REPLY_TOKENS} out"
 SEPARATE_CHATS = f"{CHATS} separate chats at once: {CHAT_TOKENS} tokens in, {REPLY_TOKENS} out"
+JOBS = [FIRST_TURN, NEXT_TURN, SEPARATE_CHATS]
 OURS = "slipway"
 
 
-def generate(server: Server, prompt: list[int], candidates: int) -> None:
+def generate(server: Server, prompt: list[int], candidates: int, tokens: int = REPLY_TOKENS) -> int:
+    """Returns how many of the prompt's tokens came from the cache."""
     sampling = {"temperature": 1.0, "top_k": 40, "top_p": 1.0, "min_p": 0.0, "ignore_eos": True}
-    reply = server.complete({"prompt": prompt, "n": candidates, "max_tokens": REPLY_TOKENS, **sampling})
-    # llama-server's usage counts one candidate.
-    whole = reply["usage"]["completion_tokens"] in (REPLY_TOKENS, candidates * REPLY_TOKENS)
-    if not whole or [choice["finish_reason"] for choice in reply["choices"]] != ["length"] * candidates:
-        raise SystemExit(f"{server.process.args!r} did not generate every token: {reply['usage']}")
+    reply = server.complete({"prompt": prompt, "n": candidates, "max_tokens": tokens, **sampling})
+    # For several candidates llama-server may send a list of replies, and its usage counts one candidate.
+    parts = reply if isinstance(reply, list) else [reply]
+    usage = parts[0]["usage"]
+    reasons = [choice["finish_reason"] for part in parts for choice in part["choices"]]
+    if usage["completion_tokens"] not in (tokens, candidates * tokens) or reasons != ["length"] * candidates:
+        raise SystemExit(f"{server.process.args!r} did not generate every token: {usage}")
+    return int(usage["prompt_tokens_details"]["cached_tokens"])
 
 
-def take_turn(server: Server, sizes: Sizes, seed: int) -> dict[str, float]:
+def take_turn(server: Server, jobs: list[str], sizes: Sizes, seed: int) -> dict[str, float]:
     draw = random.Random(seed)
 
     def tokens(count: int) -> list[int]:
         return draw.choices(range(sizes.vocabulary - 1), k=count)
 
-    def seconds(prompts: list[list[int]], candidates: int) -> float:
-        with ThreadPoolExecutor(len(prompts)) as pool:
-            start = time.perf_counter()
-            list(pool.map(lambda prompt: generate(server, prompt, candidates), prompts))
-            return time.perf_counter() - start
-
     conversation = tokens(PROMPT_TOKENS)
-    return {
-        FIRST_TURN: seconds([conversation], CANDIDATES),
-        NEXT_TURN: seconds([conversation + tokens(NEW_TOKENS)], CANDIDATES),
-        SEPARATE_CHATS: seconds([tokens(CHAT_TOKENS) for _ in range(CHATS)], 1),
+    prompts = {
+        FIRST_TURN: [conversation],
+        NEXT_TURN: [conversation + tokens(NEW_TOKENS)],
+        SEPARATE_CHATS: [tokens(CHAT_TOKENS) for _ in range(CHATS)],
     }
+    if NEXT_TURN in jobs and FIRST_TURN not in jobs:
+        generate(server, conversation, CANDIDATES, tokens=1)
+    seconds = {}
+    for job in jobs:
+        candidates = 1 if job == SEPARATE_CHATS else CANDIDATES
+        with ThreadPoolExecutor(CHATS) as pool:
+            start = time.perf_counter()
+            cached = max(pool.map(partial(generate, server, candidates=candidates), prompts[job]))
+            seconds[job] = time.perf_counter() - start
+        if (cached >= PROMPT_TOKENS // 2) != (job == NEXT_TURN):
+            raise SystemExit(f"{server.process.args!r} took {cached} tokens from its cache in '{job}'")
+    return seconds
+
+
+def choose_rivals(peers: dict[str, Server], sizes: Sizes) -> dict[str, list[str]]:
+    """The jobs that each peer is the fastest at."""
+    trials = {}
+    for name, server in peers.items():
+        trials[name] = take_turn(server, JOBS, sizes, 0)
+        report.figure(f"trial of {name}", ", ".join(f"{seconds:.2f} s" for seconds in trials[name].values()))
+    rivals = defaultdict(list)
+    for job in JOBS if trials else ():
+        rivals[min((seconds[job], name) for name, seconds in trials.items())[1]].append(job)
+    return rivals
 
 
 def kv_bytes_per_token(sizes: Sizes) -> int:
@@ -87,7 +112,8 @@ def floors_s(sizes: Sizes, peaks: dict[str, float]) -> tuple[float, float]:
 
 
 def report_times(times: dict[str, dict[str, list[float]]]) -> None:
-    for job, sides in times.items():
+    for job in JOBS:
+        sides = times[job]
         print(job)
         for name, seconds in sides.items():
             report.figure(name, report.spread(seconds, "s", 2))
@@ -103,6 +129,9 @@ def report_floors(sizes: Sizes, peaks: list[dict[str, float]], seconds: list[flo
         share = median(floor / taken for floor, taken in zip(floors, seconds, strict=True))
         report.figure(f"floor by {name}", report.spread(list(floors), "s", 2))
         report.goal("  share of its speed in the first turn", f"{share:.1%}", "90%", share >= 0.9)
+    floors_at_f32 = [floors_s(sizes, each | {"int8_peak": 0})[0] for each in peaks]
+    share = median(floor / taken for floor, taken in zip(floors_at_f32, seconds, strict=True))
+    report.figure("the first turn over the f32 peak", f"{share:.1%}")
 
 
 def measure(program: Path, model: Path, sizes: Sizes, peers: list[Peer], threads: int, rounds: int) -> None:
@@ -113,28 +142,29 @@ def measure(program: Path, model: Path, sizes: Sizes, peers: list[Peer], threads
     report_peers(peers)
     kv_bytes = KV_TOKENS * kv_bytes_per_token(sizes)
     commands: dict[str, list[str | int | Path]] = {
-        OURS: [program, "serve", model, "--threads", threads, "--kv-cache", kv_bytes]
+        OURS: [program, "serve", model, "--threads", threads, "--kv-cache", kv_bytes, "--report-cached-tokens"]
     }
     for number, peer in enumerate(peers, 1):
         for flash in ("off", "on") if peer.is_vectorized else ():
             flags: list[str | int] = ["-t", threads, "-np", CHATS, "-c", KV_TOKENS, "-kvu", "-fa", flash, "-ngl", 0]
             commands[f"llama.cpp {number}, -fa {flash}"] = [peer.folder / "llama-server", "-m", model, *flags]
 
-    times: dict[str, dict[str, list[float]]] = defaultdict(lambda: {name: [] for name in commands})
+    times: dict[str, dict[str, list[float]]] = {job: defaultdict(list) for job in JOBS}
     peaks = []
     with ExitStack() as stack:
-        servers = [(name, stack.enter_context(running(*command))) for name, command in commands.items()]
-        for _, server in servers:
-            take_turn(server, sizes, 0)
+        servers = {name: stack.enter_context(running(*command)) for name, command in commands.items()}
+        for server in servers.values():
+            generate(server, list(range(CHAT_TOKENS)), CANDIDATES, tokens=2)  # Warms up.
+        rivals = choose_rivals({name: server for name, server in servers.items() if name != OURS}, sizes)
+        sides = [(OURS, JOBS), *rivals.items()]
         for turn in range(1, rounds + 1):
-            first = turn % len(servers)
-            for name, server in servers[first:] + servers[:first]:
+            for name, jobs in sides if turn % 2 else reversed(sides):
                 before = read_peaks() if name == OURS else {}
-                for job, seconds in take_turn(server, sizes, turn).items():
+                for job, seconds in take_turn(servers[name], jobs, sizes, turn).items():
                     times[job][name].append(seconds)
                 if before:
                     peaks.append({kind: max(peak, before[kind]) for kind, peak in read_peaks().items()})
-        peak_mib = servers[0][1].memory_mib("VmHWM")
+        peak_mib = servers[OURS].memory_mib("VmHWM")
     report_times(times)
     report_floors(sizes, peaks, times[FIRST_TURN][OURS])
     print("Slipway's memory")

@@ -1,15 +1,17 @@
 #include "store/hub_download.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
-#include <vector>
 
 #include "base/file.h"
-#include "base/hash.h"
-#include "base/interrupt.h"
+#include "base/hash_source.h"
+#include "base/trailing_hash.h"
 
 namespace slipway {
 namespace {
+
+constexpr std::uint64_t download_write_back_bytes = 16 << 20;
 
 /// The bytes of a file that have arrived so far.
 class PartialFile {
@@ -17,7 +19,7 @@ class PartialFile {
   PartialFile(const std::filesystem::path& path, HubFile expected, Progress& progress)
       : file_{path, File::Mode::update}, expected_{std::move(expected)}, progress_{progress}, size_{file_.size()} {
     if (size_ > expected_.size.value_or(size_)) clear();
-    hash_from_disk(sha256_);
+    restart_hash();
     report();
   }
   PartialFile(const PartialFile&) = delete;
@@ -32,42 +34,35 @@ class PartialFile {
 
   void append(std::string_view piece) {
     file_.write_at(size_, std::as_bytes(std::span{piece}));
-    sha256_.update(piece);
     size_ += piece.size();
+    if (sha256_) sha256_->extend_to(size_);
+    if (size_ - written_back_ >= download_write_back_bytes) {
+      file_.start_write_back(written_back_, size_ - written_back_);
+      written_back_ = size_;
+    }
     report();
   }
 
   void clear() {
+    sha256_.reset();
     file_.truncate(0);
-    sha256_ = Hasher{};
-    size_ = 0;
+    size_ = written_back_ = 0;
+    restart_hash();
   }
 
-  /// A mirror's own tag is no hash, and leaves only the size to check.
-  bool is_right() {
+  /// Makes it durable too. A mirror's own tag is no hash, and leaves only the size to check.
+  bool sync_and_check() {
     if (size_ != expected_.size.value_or(size_)) return false;
-    if (is_digest(expected_.etag, sha256_digits)) return sha256_.finish() == expected_.etag;
-    if (!is_digest(expected_.etag, sha1_digits)) return true;
-    Hasher git{Hasher::Algorithm::sha1};
-    git.update(fmt::format("blob {}{}", size_, '\0'));
-    hash_from_disk(git);
-    return git.finish() == expected_.etag;
+    file_.sync();  // While the hash catches up.
+    if (sha256_) return sha256_->finish() == expected_.etag;
+    return !is_digest(expected_.etag, sha1_digits) || git_sha1_of_source(*open_file(file_.path())) == expected_.etag;
   }
 
-  void move_to(const std::filesystem::path& blob) {
-    file_.sync();
-    std::filesystem::rename(file_.path(), blob);
-  }
+  void move_to(const std::filesystem::path& blob) { std::filesystem::rename(file_.path(), blob); }
 
  private:
-  void hash_from_disk(Hasher& hasher) const {
-    std::vector<std::byte> buffer(std::min<std::uint64_t>(size_, 1 << 20));
-    for (std::uint64_t offset = 0; offset < size_; offset += buffer.size()) {
-      throw_if_interrupted();
-      const auto piece = std::span{buffer}.first(std::min<std::uint64_t>(buffer.size(), size_ - offset));
-      file_.read_at(offset, piece);
-      hasher.update(piece);
-    }
+  void restart_hash() {
+    if (is_digest(expected_.etag, sha256_digits)) sha256_.emplace(file_).extend_to(size_);
   }
 
   void report() {
@@ -79,7 +74,8 @@ class PartialFile {
   Progress& progress_;
   std::uint64_t size_;
   std::uint64_t reported_ = 0;
-  Hasher sha256_;
+  std::uint64_t written_back_ = 0;
+  std::optional<TrailingHash> sha256_;
 };
 
 class Download {
@@ -154,7 +150,7 @@ void download_blob(HubClient& client, const std::string& commit, const std::stri
   // What an earlier run left may be the damaged part, so a resumed download gets a second chance from the start.
   for (int chances = partial.size() > 0 ? 2 : 1; chances > 0; --chances) {
     Download{client, commit, path, file, partial}.complete();
-    if (partial.is_right()) {
+    if (partial.sync_and_check()) {
       partial.move_to(blob);
       return;
     }

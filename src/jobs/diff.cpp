@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "convert/dequantize.h"
 #include "convert/run.h"
+#include "jobs/diff_shards.h"
 #include "jobs/diff_side.h"
 #include "model/config.h"
 
@@ -57,6 +58,11 @@ class Differ {
       give_up_on_tensors();
       diff_.config_compared = same_kind && !a_.is_gguf();
       if (diff_.config_compared) compare_config_files();
+    } else if (const auto shards = open_differing_shards(a_, b_, diff_.files)) {
+      diff_.notes.push_back(
+          fmt::format("Shards that have the same hashes, and were not downloaded: {}.", shards->skipped_shards));
+      compare_keys(shards->a.config, shards->b.config);
+      compare_values(shards->a, shards->b, shards->skipped_tensors);
     } else {
       compare_contents();
     }
@@ -139,7 +145,12 @@ class Differ {
     if (a_.is_adapter() != b_.is_adapter()) diff_.notes.emplace_back("The adapter was merged into its base model.");
 
     decode_quantized(a, b);
+    compare_values(a, b, 0);
+  }
+
+  void compare_values(const Checkpoint& a, const Checkpoint& b, std::size_t known_to_be_same) {
     WeightsComparison weights = compare_weights(a, b, pool_);
+    weights.same += known_to_be_same;
     diff_.tensors = std::move(weights.changes);
     std::ranges::move(weights.notes, std::back_inserter(diff_.notes));
     if (!diff_.tensors.empty()) diff_.notes.push_back(fmt::format("Tensors that are the same: {}.", weights.same));

@@ -17,6 +17,7 @@ class DiffSide {
   const FileListing& files() const { return files_; }
   /// The paths among them that hold the tensors.
   const std::vector<std::string>& weights_paths() const { return weights_paths_; }
+  const StoredWeights& weights() const { return weights_; }
   bool is_adapter() const { return weights_.is_adapter(); }
   bool is_gguf() const { return weights_.is_gguf(); }
   bool is_local() const { return place_.folder->is_local(); }

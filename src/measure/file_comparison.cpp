@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "base/hash.h"
-#include "base/interrupt.h"
+#include "base/hash_source.h"
 #include "base/progress.h"
 #include "measure/tensor_comparison.h"
 #include "store/lfs_pointer.h"
@@ -11,25 +10,18 @@
 namespace slipway {
 namespace {
 
-constexpr std::size_t hashed_bytes_at_once = std::size_t{1} << 20;
-
 std::string sha256_of(const ListedFile& file) {
-  if (!file.sha256.empty()) return file.sha256;
-  const SharedBytes content = file.open();
-  Hasher hasher;
-  std::vector<std::byte> buffer;
-  for (std::uint64_t offset = 0; offset < content->size(); offset += buffer.size()) {
-    throw_if_interrupted();
-    buffer.resize(std::min<std::uint64_t>(hashed_bytes_at_once, content->size() - offset));
-    content->read_at(offset, buffer);
-    hasher.update(buffer);
-  }
-  return hasher.finish();
+  return file.sha256.empty() ? sha256_of_source(*file.open()) : file.sha256;
+}
+
+std::string git_sha1_of(const ListedFile& file) {
+  return file.git_sha1.empty() ? git_sha1_of_source(*file.open()) : file.git_sha1;
 }
 
 bool same_content(const ListedFile& a, const ListedFile& b, ThreadPool& pool) {
   if (a.size && b.size && a.size != b.size) return false;
   if (!a.sha256.empty() || !b.sha256.empty()) return sha256_of(a) == sha256_of(b);
+  if (!a.git_sha1.empty() || !b.git_sha1.empty()) return git_sha1_of(a) == git_sha1_of(b);
   const auto as_tensor = [](const SharedBytes& file) { return stored_tensor(file, 0, DType::u8, {file->size()}); };
   return same_bytes(as_tensor(a.open()), as_tensor(b.open()), pool);
 }
@@ -51,7 +43,8 @@ ListedFile list_file(const SharedFolder& folder, const std::string& name) {
   };
   if (!folder->is_local()) {
     const std::uint64_t size = folder->size(name);
-    return {size > 0 ? std::optional{size} : std::nullopt, folder->listed_sha256(name), open};
+    return {size > 0 ? std::optional{size} : std::nullopt, folder->listed_sha256(name), open,
+            folder->listed_git_sha1(name)};
   }
   const SharedBytes file = open();
   if (const std::optional<LfsPointer> pointer = read_lfs_pointer(*file)) return {pointer->size, pointer->sha256};

@@ -18,6 +18,7 @@ struct ListedFile {
   std::optional<std::uint64_t> size;
   std::string sha256;                 ///< From a Git LFS pointer or the Hub, or else empty.
   std::function<SharedBytes()> open;  ///< May download it. Null for a pointer.
+  std::string git_sha1;               ///< Of a Hub file that is not in LFS, or else empty.
 
   bool is_pointer() const { return !open; }
 };

@@ -59,6 +59,11 @@ std::string HubFolder::listed_sha256(const std::string& name) const {
   return is_digest(tag, sha256_digits) ? tag : "";
 }
 
+std::string HubFolder::listed_git_sha1(const std::string& name) const {
+  const std::string tag = has(name) ? snapshot_->file(path_of(name)).etag : "";
+  return is_digest(tag, sha1_digits) ? tag : "";
+}
+
 SharedBytes HubFolder::open(const std::string& name) const {
   return within(address(""), [&] { return snapshot_->open(path_of(name), address(name)); });
 }

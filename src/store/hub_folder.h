@@ -29,6 +29,7 @@ class HubFolder final : public SourceFolder {
   bool has(const std::string& name) const override;
   std::uint64_t size(const std::string& name) const override;
   std::string listed_sha256(const std::string& name) const override;
+  std::string listed_git_sha1(const std::string& name) const override;
   SharedBytes open(const std::string& name) const override;
   void fetch(std::span<const std::string> names) const override;
   std::vector<std::string> available(std::vector<std::string> names) const override;

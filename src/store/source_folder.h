@@ -40,6 +40,8 @@ class SourceFolder {
   virtual std::uint64_t size(const std::string& name) const = 0;
   /// Empty unless a listing gives it, as the Hub's does for large files.
   virtual std::string listed_sha256(const std::string& /*name*/) const { return ""; }
+  /// The same for the name that Git gives the content, which the Hub lists for the other files.
+  virtual std::string listed_git_sha1(const std::string& /*name*/) const { return ""; }
   /// A file that has not been fetched is read from the server, range by range.
   virtual SharedBytes open(const std::string& name) const = 0;
 

@@ -151,7 +151,9 @@ class LfsRound {
     HubApi hub{api_.settings(), api_.location()};
     const ClientResult result =
         hub.send(hub.json_post(upload.verify_url, {{"oid", upload.file.sha256()}, {"size", upload.file.size()}}));
-    accepted(result, upload.verify_url, upload, is_transient(result));
+    // Not worth a new session: the next batch could take the object that is there for a sound one.
+    if (result && result->succeeded()) return;
+    throw hub.explain(result, fmt::format("confirm that {} arrived whole", upload.file.path()));
   }
 
   /// A failure ends the push if it is `fatal`, and otherwise only the session. A store's own words are left out, since

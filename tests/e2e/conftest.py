@@ -15,6 +15,7 @@ from support import models  # noqa: E402
 from support.hub import hub_variables, running_hub  # noqa: E402
 from support.network import Network, can_leave  # noqa: E402
 from support.seaweed import running_seaweed  # noqa: E402
+from support.writable_hub import WritableHub  # noqa: E402
 
 CAN_LEAVE_NETWORK = can_leave()  # Asked before any library starts a thread.
 
@@ -52,7 +53,7 @@ def tiny_gpt2(tmp_path_factory):
 @pytest.fixture
 def hub(tmp_path):
     """A stand-in Hub, whose `env` points a command at it and at an empty cache."""
-    with running_hub() as running:
+    with running_hub(kind=WritableHub) as running:
         running.env = hub_variables(running, tmp_path / "hf")
         yield running
 

@@ -9,6 +9,8 @@
 #include "cli/command.h"
 #include "cli/limit_flags.h"
 #include "cli/source_flags.h"
+#include "jobs/convert_push.h"
+#include "store/push_report.h"
 #include "tensor/error_meter.h"
 
 namespace slipway {
@@ -23,6 +25,8 @@ struct ConvertFlags {
   ConvertOptions options;
   bool verify = false;
   LimitFlags limits;
+  std::optional<std::string> destination;
+  PushOptions push;
   bool json = false;
 };
 
@@ -65,6 +69,20 @@ void show_choice(const TypeChoice& choice, bool json) {
   }
 }
 
+void show_pushed(const PushedConversion& done, const ConvertFlags& flags) {
+  if (flags.json) {
+    std::string text;
+    write_receipt(done.receipt, [&](std::string_view piece) { text += piece; });
+    Json document = parse_json(text, "the receipt");
+    document["push"] = push_json(done.pushed.value_or(PushResult{}));
+    print_json(document);
+  } else if (done.pushed) {
+    print_text(describe(done.receipt, flags) + describe_push(*done.pushed, *flags.destination, flags.options.dry_run));
+  } else {
+    print_text(done.receipt.notes.front() + '\n');
+  }
+}
+
 int run(const ConvertFlags& flags) {
   ConvertOptions options = flags.options;
   options.target = parse_target(flags.target, flags.target_flags);
@@ -75,6 +93,15 @@ int run(const ConvertFlags& flags) {
   if (flags.verify) options.verify = VerifyOptions{.max_kl = options.limits.max_kl, .threads = options.threads};
   options.on_choice = [&](const TypeChoice& choice) { show_choice(choice, flags.json); };
   check_options(flags.out, options);
+  if (flags.destination) {
+    show_pushed(
+        convert_and_push({flags.source, flags.source_options, flags.out, options, *flags.destination, flags.push}),
+        flags);
+    return 0;
+  }
+  if (flags.push.create_pr || flags.push.is_private || flags.push.message) {
+    throw Error{Kind::bad_input, "--create-pr, --private and --message say how to push; give --push DEST too"};
+  }
 
   const Receipt receipt = convert(open_source(flags.source, flags.source_options), flags.out, options);
   if (flags.json) {
@@ -107,6 +134,10 @@ void define_convert(Command& command) {
   add_source_flags(command, flags.source_options);
   command.add("--verify", &flags.verify, "Keep the result only if it passes `slipway verify`");
   add_limit_flags(command, flags.limits);
+  command.add("--push DEST", &flags.destination, "Then publish the result, as `slipway push` does");
+  command.add("--create-pr", &flags.push.create_pr, "With --push to the Hub: open a pull request");
+  command.add("--private", &flags.push.is_private, "With --push to the Hub: create the repository as a private one");
+  command.add("--message TEXT", &flags.push.message, "With --push: the commit's message");
   command.add("--dry-run", &flags.options.dry_run, "Check and describe the conversion, and write nothing");
   command.add("--force", &flags.options.force, "Replace the model at OUT; other files there stay");
   command.add_threads(flags.options.threads);

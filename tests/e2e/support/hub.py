@@ -32,6 +32,8 @@ class Reply:
     cut_after: int | None = None
     """Sends only this much of the body, and hangs up once `hold` is set."""
     hold: threading.Event | None = None
+    lost: bool = False
+    """Sends nothing at all, and hangs up once `hold` is set."""
 
 
 def json_reply(value, status=200, **headers):
@@ -44,10 +46,22 @@ class _Handler(BaseHTTPRequestHandler):
 
     def serve(self):
         address = urlsplit(self.path)
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = Request(self.command, address.path, parse_qs(address.query), dict(self.headers.items()), body)
+        length = int(self.headers.get("Content-Length", 0))
+        body = self.rfile.read(length // 2 if self.server.host.drops(self.command, address.path) else length)
+        if len(body) < length:
+            self.close_connection = True
+            return
+        headers = {name.replace("authorization", "Authorization"): value for name, value in self.headers.items()}
+        request = Request(self.command, address.path, parse_qs(address.query), headers, body)
         self.server.host.requests.append(request)
         reply = self.server.host.answer(request)
+        if not reply.lost:
+            self.send_reply(reply)
+        if reply.hold:
+            reply.hold.wait(60)
+        self.close_connection |= reply.lost or reply.cut_after is not None
+
+    def send_reply(self, reply):
         self.send_response(reply.status)
         for name, value in ({"Content-Length": len(reply.body)} | reply.headers).items():
             if value is not None:
@@ -55,11 +69,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(reply.body[: reply.cut_after])
-        if reply.hold:
-            reply.hold.wait(60)
-        self.close_connection |= reply.cut_after is not None
 
-    do_GET = do_HEAD = do_POST = serve
+    do_GET = do_HEAD = do_POST = do_PUT = serve
 
     def log_message(self, *_):
         pass
@@ -70,12 +81,18 @@ class Host:
     answer: object
     url: str = ""
     requests: list = field(default_factory=list)
+    drops: object = lambda method, path: False
+    """Whether to hang up halfway through a request's body."""
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 64
 
 
 @contextmanager
 def hosting(answer, certificate=None, name="127.0.0.1"):
     """Runs a server whose `answer` turns a Request into a Reply. `certificate` is a PEM file that includes its key."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+    with _Server(("127.0.0.1", 0), _Handler) as server:
         server.handle_error = lambda *_: None  # Clients hang up on purpose.
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -93,8 +110,16 @@ def git_id(content):
     return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
+class Large(bytes):
+    """Content that is in LFS whatever its name."""
+
+
+def in_lfs(path, content):
+    return isinstance(content, Large) or (path.endswith(LARGE_SUFFIXES) and len(content) > 0)
+
+
 def etag(path, content):
-    return hashlib.sha256(content).hexdigest() if path.endswith(LARGE_SUFFIXES) else git_id(content)
+    return hashlib.sha256(content).hexdigest() if in_lfs(path, content) else git_id(content)
 
 
 def refusal(status, code, **headers):
@@ -107,6 +132,7 @@ class Hub:
     def __init__(self):
         self.revisions = {}
         self.gated = {}
+        self.private = set()
         self.redirects = True
         self.tamper = lambda request, reply: None
         self.front = self.storage = None
@@ -139,7 +165,8 @@ class Hub:
         commit, files = self.revisions[repository][revision]
         allowed = repository not in self.gated or request.headers.get("Authorization") == self.gated[repository]
         if route == "revision":
-            return json_reply({"id": repository, "sha": commit, "siblings": [{"rfilename": name} for name in files]})
+            about = {"id": repository, "sha": commit, "private": repository in self.private}
+            return json_reply(about | {"siblings": [{"rfilename": name} for name in files]})
         if route == "tree":
             return self._tree(request, files, allowed)
         if route == "stored":
@@ -149,7 +176,7 @@ class Hub:
         if path not in files:
             return refusal(404, "EntryNotFound", **{"X-Repo-Commit": commit})
         tag = f'"{etag(path, files[path])}"'
-        if self.redirects and path.endswith(LARGE_SUFFIXES):
+        if self.redirects and in_lfs(path, files[path]):
             location = f"{self.storage.url}/{repository}/stored/{commit}/{quote(path)}"
             linked = {"X-Linked-Etag": tag, "X-Linked-Size": len(files[path]), "Location": location}
             return Reply(302, {"X-Repo-Commit": commit, **linked}, b"Found.")
@@ -168,7 +195,7 @@ class Hub:
         entries = []
         for path, content in files.items():
             entries.append({"type": "file", "path": path, "size": len(content), "oid": git_id(content)})
-            if path.endswith(LARGE_SUFFIXES):
+            if in_lfs(path, content):
                 large = {"oid": etag(path, content) if allowed else "*" * 64, "size": len(content), "pointerSize": 130}
                 entries[-1] |= {"oid": git_id(b"pointer to " + content), "lfs": large}
         start = int(request.query.get("cursor", [0])[0])
@@ -178,8 +205,8 @@ class Hub:
 
 
 @contextmanager
-def running_hub(certificate=None):
-    hub = Hub()
+def running_hub(certificate=None, kind=Hub):
+    hub = kind()
     with hosting(hub.answer, certificate) as hub.front, hosting(hub.answer, certificate, "localhost") as hub.storage:
         yield hub
 

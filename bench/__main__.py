@@ -6,7 +6,18 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from bench import best_of, conversion, engine, fidelity, onnx_export, quantization, random_model, rewards, soak
+from bench import (
+    best_of,
+    conversion,
+    engine,
+    fidelity,
+    onnx_export,
+    publish_hub,
+    quantization,
+    random_model,
+    rewards,
+    soak,
+)
 from bench.peer import Peer
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
@@ -16,7 +27,7 @@ ENGINE_MODELS = {
     "engine-q4": (random_model.WHOLE_BLOCKS, ["q4_k_m", "q4_0"]),
     "best-of": (random_model.QWEN_HALF_BILLION, ["q8_0"]),
 }
-PARTS = [*conversion.JOBS, "quantization", "onnx-int4", *ENGINE_MODELS, "rewards", "soak", "fidelity"]
+PARTS = [*conversion.JOBS, "quantization", "onnx-int4", *ENGINE_MODELS, "rewards", "hub", "soak", "fidelity"]
 PEER_PROGRAMS = ["llama-bench", "llama-completion", "llama-quantize", "llama-server"]
 
 
@@ -53,6 +64,8 @@ def measure(part: str, scratch: Path, options: argparse.Namespace) -> None:
         onnx_export.measure(PROGRAM, scratch, options.threads, options.rounds)
     elif part == "rewards":
         rewards.measure(PROGRAM, scratch, options.threads, options.rounds)
+    elif part == "hub":
+        publish_hub.measure(PROGRAM, scratch, options.rounds)
     elif part == "soak":
         soak.measure(PROGRAM, scratch, options.threads)
     elif part == "fidelity":

@@ -16,6 +16,8 @@ namespace {
 constexpr const char* schema_1[] = {
 #include "release/assets/releases_1.sql.inc"
     ,
+#include "release/assets/keys_1.sql.inc"
+    ,
 #include "release/assets/safety_1.sql.inc"
     ,
 };

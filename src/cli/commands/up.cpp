@@ -1,0 +1,22 @@
+#include "base/progress.h"
+#include "cli/platform_flags.h"
+
+namespace slipway {
+
+void define_up(Command& command) {
+  auto& flags = command.state<PlatformFlags>();
+  command.summary = "Run the platform: restore the releases, take submissions, and serve the API and the dashboard";
+  command.example = "slipway up --port 8080 --allow-folder /data/runs";
+  add_platform_flags(command, flags);
+  command.action = [&flags] {
+    PlatformServerOptions options = platform_options(flags);
+    options.platform.echo_log = true;
+    run_platform(options, [](const std::string& url, const PlatformAddress& /*address*/) {
+      print_text(fmt::format("The platform is at {}\n", url));
+      log_info("Submit a model there or with `slipway ship`. Ctrl-C or `slipway down` stops the platform.");
+    });
+    return 0;
+  };
+}
+
+}  // namespace slipway

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/command.h"
+#include "cli/limit_flags.h"
+#include "release/submission.h"
+
+namespace slipway {
+
+/// What `ship` is to release. A flag wins over the field of a submission file.
+struct SubmissionFlags {
+  std::string source;  ///< A SOURCE or a submission file.
+  std::string name;
+  SourceOptions source_options;
+  std::optional<std::string> target;
+  LimitFlags limits;
+  std::optional<std::size_t> replicas;
+};
+
+void add_submission_flags(Command& command, SubmissionFlags& flags);
+
+/// With every local path absolute. Throws all that is wrong with it at once.
+Submission read_submission(const SubmissionFlags& flags, const std::optional<std::string>& engine);
+
+}  // namespace slipway

@@ -1,5 +1,5 @@
 # add_layer(NAME LIBRARY...): src/NAME becomes the library slipway_NAME, linked to the layer before it.
-# Files under src/NAME/assets are embedded.
+# Files under src/NAME/assets are embedded, and "NAME/assets.inc" lists them as {name, text} pairs.
 function(add_layer name)
   set(target slipway_${name})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
@@ -11,8 +11,12 @@ function(add_layer name)
     target_link_libraries(${target} PUBLIC slipway_${below})
   endif()
   file(GLOB assets CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/${name}/assets/*)
+  set(entries "")
   foreach(asset IN LISTS assets)
     embed_text(${asset})
+    cmake_path(GET asset FILENAME file_name)
+    string(APPEND entries "{\"${file_name}\",\n#include \"${asset}.inc\"\n},\n")
   endforeach()
+  file(CONFIGURE OUTPUT generated/${name}/assets.inc CONTENT "@entries@" @ONLY)
   set(SLIPWAY_LAYERS ${SLIPWAY_LAYERS} ${name} PARENT_SCOPE)
 endfunction()

@@ -42,11 +42,13 @@ def main() -> int:
 
     cpp = project_files("*.cpp", "*.h")
     python = project_files("*.py")
+    pages = project_files("*.js", "*.css")
     units = [name for name in project_files(*options.paths) if name.endswith(".cpp")]
     results = [
         run("clang-format", *(["-i"] if options.fix else ["--dry-run", "--Werror"]), *cpp),
         layers_include_downwards(),
         run("shellcheck", "--external-sources", "dev", ".ci/run", *project_files("*.sh")),
+        run("biome", "check", "--error-on-warnings", *(["--write"] if options.fix else []), *pages),
         run("ruff", "format", "--quiet", *([] if options.fix else ["--diff"]), *python),
         run("ruff", "check", "--quiet", *(["--fix"] if options.fix else []), *python),
         run("mypy", "--no-error-summary", *[name for name in python if not name.startswith("tests/")]),

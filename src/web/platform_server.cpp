@@ -12,6 +12,7 @@
 #include "release/platform.h"
 #include "web/http_server.h"
 #include "web/openapi.h"
+#include "web/pages.h"
 #include "web/platform_metrics.h"
 #include "web/proxy_routes.h"
 #include "web/release_routes.h"
@@ -107,6 +108,7 @@ void run_platform(const PlatformServerOptions& options,
   add_proxy_routes(api, platform.router());
   add_release_routes(api, platform);
   add_openapi_route(api);
+  add_page_routes(api);
 
   platform.start(listener.url());
   std::optional<PublishedAddress> published;

@@ -134,6 +134,7 @@ class HubPush final : public PushStore {
       const bool again = branch_moved ? ++rebases <= max_hub_rebases : retries.wait_after(result);
       // A commit whose reply was lost may have landed all the same.
       if (auto landed = options_.create_pr ? find_pull_request() : find_commit_or_rebase()) return *landed;
+      if (branch_moved && options_.create_pr) rebase(read_hub_head(api_, branch()));
       if (!again) throw api_.explain(result, "commit");
     }
   }

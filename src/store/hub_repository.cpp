@@ -84,12 +84,12 @@ void create_hub_repository(HubApi& api, bool is_private) {
   // Older servers know only the second, and would take its absence for public.
   if (is_private) body.update({{"visibility", "private"}, {"private", true}});
   const ClientResult result = api.send(api.json_post(api.settings().endpoint + "/api/repos/create", body));
-  if (!result || !(result->succeeded() || result->status == 409)) throw api.explain(result, "create the repository");
+  if (!result || (!result->succeeded() && result->status != 409)) throw api.explain(result, "create the repository");
 }
 
 void create_hub_branch(HubApi& api) {
   const ClientResult result = api.send(api.json_post(api.url("branch", api.location().revision), Json::object()));
-  if (!result || !(result->succeeded() || result->status == 409)) throw api.explain(result, "create the branch");
+  if (!result || (!result->succeeded() && result->status != 409)) throw api.explain(result, "create the branch");
 }
 
 void validate_hub_card(HubApi& api, const PushFile& card) {

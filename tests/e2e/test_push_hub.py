@@ -108,6 +108,15 @@ def test_superseded_weights_go_and_nothing_else_does(at):
     assert at.hub.files(NAME) == kept | RELEASE
 
 
+def test_one_weights_file_goes_with_its_receipt(at):
+    artifact = {"small.gguf": b"weights", "small.gguf.slipway.json": b"{}"}
+    write_files(at.folder, artifact)
+    at.run("push", at.folder / "small.gguf", DEST)
+    assert at.hub.files(NAME) == artifact
+    at.run("push", at.folder / SHARD, DEST, status=2)
+    assert "give its folder" in at.log
+
+
 def test_a_dry_run_creates_no_repository(at):
     assert sorted(at.push("--dry-run", to=f"{DEST}@new")["uploaded"]) == sorted(RELEASE)
     assert writes(at.hub) == []

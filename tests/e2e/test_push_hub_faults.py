@@ -181,6 +181,12 @@ def test_a_commit_by_someone_else_meanwhile_is_never_undone(at, theirs):
         assert at.hub.commits == []
 
 
+def test_a_pull_request_follows_a_branch_that_moves(at):
+    at.hub.intercept = once_each(["/commit/"], lambda: at.hub.publish(NAME, EARLIER | {"LICENSE": b"new"}) and None)
+    at.push("--create-pr")
+    assert at.hub.files(NAME, "refs/pr/1") == RELEASE | {"LICENSE": b"new"}
+
+
 def test_bytes_that_are_damaged_on_the_way_are_never_committed(at):
     def damage(request):
         if request.body == LATE_PART:

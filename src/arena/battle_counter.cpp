@@ -116,15 +116,23 @@ CountedBattles BattleCounter::finish() && {
   std::vector<std::map<std::string_view, std::uint64_t>> uses(tally_.models());
   for (const auto& [cell, spelling] : spellings_) uses[spelling.model][bare_name(cell)] += spelling.uses;
   std::vector<std::string> merged;
+  std::vector<std::string> alike;
+  std::map<std::string, std::string_view> by_letters;
   for (std::size_t model = 0; model < uses.size(); ++model) {
     const auto usual = std::ranges::max_element(uses[model], {}, [](const auto& entry) { return entry.second; });
     tally_.rename(model, std::string{usual->first});
     if (uses[model].size() > 1) merged.push_back(one_line(usual->first));
+    const auto [similar, is_new] = by_letters.emplace(label_key(usual->first), usual->first);
+    if (!is_new) alike.push_back(fmt::format("'{}' and '{}'", one_line(similar->second), one_line(usual->first)));
   }
   CountedBattles counted{std::move(tally_), {}};
   if (!merged.empty()) {
+    counted.notes.push_back(fmt::format(
+        "Spellings that differ only in letter case or Unicode form count as one model: {}.", format_list(merged)));
+  }
+  if (!alike.empty()) {
     counted.notes.push_back(
-        fmt::format("Spellings that differ only in letter case count as one model: {}.", format_list(merged)));
+        fmt::format("Names that differ only in punctuation are rated apart: {}.", format_list(alike)));
   }
   if (against_itself_ > 0) {
     counted.notes.push_back(

@@ -1,7 +1,10 @@
 #include "arena/labels.h"
 
-#include <algorithm>
+#include <utf8proc.h>
+
 #include <cctype>
+#include <cstdlib>
+#include <memory>
 
 namespace slipway {
 
@@ -18,9 +21,13 @@ std::string_view without_padding(std::string_view text) {
 }
 
 std::string case_folded(std::string_view text) {
-  std::string folded{text};
-  std::ranges::transform(folded, folded.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return folded;
+  utf8proc_uint8_t* mapped = nullptr;
+  const auto options =
+      static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD);
+  const utf8proc_ssize_t size =
+      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &mapped, options);
+  const std::unique_ptr<void, void (*)(void*)> owner{mapped, std::free};
+  return size < 0 ? std::string{text} : std::string{mapped, mapped + size};
 }
 
 std::string label_key(std::string_view text) {

@@ -9,7 +9,7 @@ namespace slipway {
 /// Without the white space around it, including the no-break and zero-width spaces that pasting brings along.
 std::string_view without_padding(std::string_view text);
 
-/// With ASCII letters in lowercase.
+/// In lowercase, and with one form for all that Unicode deems the same letter (NFKC).
 std::string case_folded(std::string_view text);
 
 /// The same without ASCII punctuation and spaces, so that "Model A" and "model_a" are both "modela".

@@ -1,8 +1,12 @@
 #include "arena/pair_judge.h"
 
+#include <algorithm>
+#include <array>
+#include <cmath>
 #include <memory>
 
 #include "base/format.h"
+#include "chat/reward_model.h"
 #include "convert/source.h"
 
 namespace slipway {
@@ -20,6 +24,17 @@ std::optional<Outcome> ask_in_one_order(ChatModel& judge, const std::string& con
   return answer ? std::optional{static_cast<Outcome>(*answer)} : std::nullopt;
 }
 
+PairJudge asking_judge(const std::shared_ptr<ChatModel>& model) {
+  return [model](const Opening& opening, const std::string& reply_a, const std::string& reply_b) {
+    return judge_pair(*model, opening, reply_a, reply_b);
+  };
+}
+
+bool saved_as_classifier(const Checkpoint& checkpoint) {
+  return std::ranges::any_of(Field{"config.json", checkpoint.config}["architectures"].items(),
+                             [](const Field& name) { return name.text().ends_with("ForSequenceClassification"); });
+}
+
 }  // namespace
 
 std::optional<Outcome> judge_pair(ChatModel& judge, const Opening& opening, const std::string& reply_a,
@@ -33,10 +48,15 @@ std::optional<Outcome> judge_pair(ChatModel& judge, const Opening& opening, cons
 }
 
 PairJudge open_pair_judge(const std::string& judge, std::size_t threads) {
-  const std::shared_ptr<ChatModel> model =
-      is_judge_url(judge) ? remote_chat_model(judge) : local_chat_model(open_checkpoint(judge), threads);
-  return [model](const Opening& opening, const std::string& reply_a, const std::string& reply_b) {
-    return judge_pair(*model, opening, reply_a, reply_b);
+  if (is_judge_url(judge)) return asking_judge(remote_chat_model(judge));
+  const Checkpoint checkpoint = open_checkpoint(judge);
+  if (!saved_as_classifier(checkpoint)) return asking_judge(local_chat_model(checkpoint, threads));
+  return [model = std::make_shared<RewardModel>(checkpoint, ChatSettings{}, threads)](
+             const Opening& opening, const std::string& reply_a, const std::string& reply_b) -> std::optional<Outcome> {
+    const std::vector<double> rewards = model->score(opening_scene(opening), std::array{reply_a, reply_b});
+    if (rewards[0] == rewards[1]) return Outcome::tie;
+    if (std::isunordered(rewards[0], rewards[1])) return std::nullopt;
+    return rewards[0] > rewards[1] ? Outcome::model_a : Outcome::model_b;
   };
 }
 

@@ -18,7 +18,7 @@ std::optional<Outcome> judge_pair(ChatModel& judge, const Opening& opening, cons
 using PairJudge =
     std::function<std::optional<Outcome>(const Opening&, const std::string& reply_a, const std::string& reply_b)>;
 
-/// `judge` is the URL or the SOURCE of a chat model.
+/// `judge` is the URL or the SOURCE of a chat model, or the SOURCE of a reward model, which sees each reply by itself.
 PairJudge open_pair_judge(const std::string& judge, std::size_t threads);
 
 }  // namespace slipway

@@ -13,6 +13,7 @@ namespace slipway {
 namespace {
 
 constexpr std::size_t max_model_name_bytes = 1000;
+constexpr std::size_t games_at_once = 1 << 15;
 constexpr std::size_t shown_cell_bytes = 60;
 
 std::string_view bare_name(std::string_view cell) { return without_formula_guard(without_padding(cell)); }
@@ -23,8 +24,9 @@ std::string_view cell_or_empty(std::span<const std::string_view> cells, std::siz
 
 /// The winner is a side, or one of the two models by its name.
 Outcome written_outcome(std::string_view winner, std::string_view model_a, std::string_view model_b) {
-  if (winner == "model_a") return Outcome::model_a;
-  if (winner == "model_b") return Outcome::model_b;
+  if (winner.size() == 7 && winner.starts_with("model_") && (winner[6] == 'a' || winner[6] == 'b')) {
+    return static_cast<Outcome>(winner[6] - 'a');
+  }
   if (winner == "tie" || winner == "tie (bothbad)") return Outcome::tie;
   const std::optional<Outcome> side = parse_outcome(winner);
   const std::string key = model_key(winner);
@@ -93,28 +95,40 @@ void BattleCounter::add(const BattleColumns& columns, std::span<const std::strin
                                          : marked_outcome(columns, cells);
   if (model_a == model_b) {
     ++against_itself_;
-  } else {
-    tally_.add(model_a, model_b, outcome);
+    return;
+  }
+  waiting_.push_back({static_cast<std::uint16_t>(model_a), static_cast<std::uint16_t>(model_b), outcome});
+  if (waiting_.size() == games_at_once) {
+    tallying_ = std::async(std::launch::async, [&tally = idle_tally(), games = waiting_] { tally.add(games); });
+    waiting_.clear();
   }
 }
 
+Tally& BattleCounter::idle_tally() {
+  if (tallying_.valid()) tallying_.get();
+  return tally_;
+}
+
 std::size_t BattleCounter::model_named(std::string_view cell, std::string_view column) {
-  auto known = spellings_.find(cell);
-  if (known == spellings_.end()) {
+  const std::size_t number = cells_.number_of(cell);
+  if (number == spellings_.size()) {
     const std::string key = model_key(cell);
     if (key.empty()) throw Error{Kind::bad_input, "has no {}; fill it in, or delete the row", column};
     if (key.size() > max_model_name_bytes) {
       throw Error{Kind::bad_input, "{} is '{}', too long for a name", column, one_line(cell, shown_cell_bytes)};
     }
-    known = spellings_.emplace(cell, Spelling{tally_.enter(key)}).first;
+    spellings_.push_back({idle_tally().enter(key)});
   }
-  ++known->second.uses;
-  return known->second.model;
+  ++spellings_[number].uses;
+  return spellings_[number].model;
 }
 
 CountedBattles BattleCounter::finish() && {
+  idle_tally().add(waiting_);
   std::vector<std::map<std::string_view, std::uint64_t>> uses(tally_.models());
-  for (const auto& [cell, spelling] : spellings_) uses[spelling.model][bare_name(cell)] += spelling.uses;
+  for (std::size_t i = 0; i < spellings_.size(); ++i) {
+    uses[spellings_[i].model][bare_name(cells_.text(i))] += spellings_[i].uses;
+  }
   std::vector<std::string> merged;
   std::vector<std::string> alike;
   std::map<std::string, std::string_view> by_letters;

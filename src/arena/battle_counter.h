@@ -2,14 +2,15 @@
 
 #include <array>
 #include <cstdint>
+#include <future>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "arena/tally.h"
+#include "arena/text_index.h"
 
 namespace slipway {
 
@@ -39,19 +40,20 @@ class BattleCounter {
   CountedBattles finish() &&;
 
  private:
-  struct TextHash : std::hash<std::string_view> {
-    using is_transparent = void;  // NOLINT(readability-identifier-naming)
-  };
   struct Spelling {
     std::size_t model = 0;
     std::uint64_t uses = 0;
   };
 
   std::size_t model_named(std::string_view cell, std::string_view column);
+  Tally& idle_tally();
 
   Tally tally_;
-  std::unordered_map<std::string, Spelling, TextHash, std::equal_to<>> spellings_;
+  std::vector<Game> waiting_;  ///< Not in the tally yet.
+  TextIndex cells_;
+  std::vector<Spelling> spellings_;  ///< One for each of `cells_`.
   std::uint64_t against_itself_ = 0;
+  std::future<void> tallying_;  ///< Has `tally_` to itself while it runs.
 };
 
 /// A cell's model name as it is compared.

@@ -21,8 +21,8 @@ std::optional<Outcome> parse_outcome(std::string_view text) {
 }
 
 Outcome mirrored(Outcome outcome) {
-  if (outcome == Outcome::tie) return outcome;
-  return outcome == Outcome::model_a ? Outcome::model_b : Outcome::model_a;
+  constexpr Outcome mirrors[] = {Outcome::model_b, Outcome::model_a, Outcome::tie};
+  return mirrors[std::to_underlying(outcome)];
 }
 
 }  // namespace slipway

@@ -1,5 +1,6 @@
 #include "arena/tally.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -7,9 +8,8 @@
 namespace slipway {
 
 void Results::add(Outcome outcome, std::uint64_t count) {
-  wins += outcome == Outcome::model_a ? count : 0;
-  losses += outcome == Outcome::model_b ? count : 0;
-  ties += outcome == Outcome::tie ? count : 0;
+  constexpr std::uint64_t Results::* counts[] = {&Results::wins, &Results::losses, &Results::ties};
+  this->*counts[std::to_underlying(outcome)] += count;
 }
 
 std::size_t Tally::enter(std::string_view name) {
@@ -31,22 +31,37 @@ std::optional<std::size_t> Tally::find(std::string_view name) const {
 }
 
 void Tally::add(std::size_t model_a, std::size_t model_b, Outcome outcome, std::uint64_t count) {
-  if (model_a < model_b) {
-    std::swap(model_a, model_b);
-    outcome = mirrored(outcome);
-  }
-  std::uint32_t& position = positions_[model_a][model_b];
+  // Without branches, which random sides would mispredict half of the time.
+  const std::size_t first = std::max(model_a, model_b);
+  const std::size_t second = std::min(model_a, model_b);
+  std::uint32_t& position = positions_[first][second];
   if (position == 0) {
-    meetings_.push_back({static_cast<std::uint32_t>(model_a), static_cast<std::uint32_t>(model_b)});
+    meetings_.push_back({static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(second)});
     position = meetings_.size();
   }
-  constexpr double scores[] = {1, 0, 0.5};
+  constexpr double scores[2][3] = {{0, 1, 0.5}, {1, 0, 0.5}};
   Meeting& meeting = meetings_[position - 1];
   meeting.battles += static_cast<double>(count);
-  meeting.first_score += static_cast<double>(count) * scores[std::to_underlying(outcome)];
+  meeting.first_score +=
+      static_cast<double>(count) * scores[static_cast<std::size_t>(first == model_a)][std::to_underlying(outcome)];
   results_[model_a].add(outcome, count);
   results_[model_b].add(mirrored(outcome), count);
   battles_ += count;
+}
+
+void Tally::add(std::span<const Game> games) {
+  const auto position_of = [this](const Game& game) {
+    return &positions_[std::max(game.model_a, game.model_b)][std::min(game.model_a, game.model_b)];
+  };
+  constexpr std::size_t ahead = 16;
+  for (std::size_t i = 0; i < games.size(); ++i) {
+    if (i + 2 * ahead < games.size()) {
+      __builtin_prefetch(position_of(games[i + 2 * ahead]));
+      const std::uint32_t position = *position_of(games[i + ahead]);
+      if (position != 0) __builtin_prefetch(&meetings_[position - 1]);
+    }
+    add(games[i].model_a, games[i].model_b, games[i].outcome);
+  }
 }
 
 void Tally::rename(std::size_t model, std::string name) {

@@ -34,6 +34,14 @@ struct Meeting {
   double first_score = 0;  ///< A tie is half a win.
 };
 
+static_assert(max_rated_models <= UINT16_MAX);
+
+struct Game {
+  std::uint16_t model_a = 0;
+  std::uint16_t model_b = 0;
+  Outcome outcome = Outcome::tie;
+};
+
 /// Battles, summed for each pair of models. Its size does not depend on how many battles there are.
 class Tally {
  public:
@@ -43,6 +51,8 @@ class Tally {
 
   /// The two must differ.
   void add(std::size_t model_a, std::size_t model_b, Outcome outcome, std::uint64_t count = 1);
+  /// Several times faster for many at once, since their cache misses overlap.
+  void add(std::span<const Game> games);
 
   std::size_t models() const { return names_.size(); }
   const std::string& name(std::size_t model) const { return names_[model]; }

@@ -20,6 +20,8 @@ constexpr const char* schema_1[] = {
     ,
 #include "release/assets/safety_1.sql.inc"
     ,
+#include "release/assets/arena_1.sql.inc"
+    ,
 };
 
 /// A released schema never changes: a change is a further entry.

@@ -7,6 +7,7 @@
 #include "release/catalog.h"
 #include "release/home.h"
 #include "release/ledger.h"
+#include "release/standings.h"
 
 namespace slipway {
 
@@ -23,6 +24,8 @@ Json ReleaseReader::records() {
   if (client_) return client_->get("/api/releases").at("releases");
   if (!ledger_) return Json::array();
   Json found = Catalog{*ledger_}.records();
+  Standings standings{*ledger_};
+  for (Json& each : found) standings.annotate(each);
   return found;
 }
 
@@ -30,6 +33,7 @@ Json ReleaseReader::record(const std::string& id) {
   if (client_) return client_->get(release_path(id));
   Catalog catalog{ledger_for(id)};
   Json found = catalog.record(id);
+  Standings{*ledger_}.annotate(found);
   found["history"] = catalog.history(catalog.resolve(id));
   return found;
 }

@@ -10,6 +10,7 @@
 #include "release/keys.h"
 #include "release/ledger.h"
 #include "release/platform.h"
+#include "web/arena_routes.h"
 #include "web/http_server.h"
 #include "web/openapi.h"
 #include "web/pages.h"
@@ -98,6 +99,7 @@ void run_platform(const PlatformServerOptions& options,
   const PlatformAddress address{.url = reachable_url(listener.url()), .token = random_hex(32)};
 
   Platform platform{options.platform};
+  Arena arena{platform};
   // With a connection of their own, requests never wait for the ledger's writers.
   const std::unique_ptr<Database> keys = open_ledger(home);
   const Gatekeeper gatekeeper{options.access, *keys, address.token};
@@ -107,10 +109,12 @@ void run_platform(const PlatformServerOptions& options,
   add_status_routes(api, gatekeeper, metrics, platform.options());
   add_proxy_routes(api, platform.router());
   add_release_routes(api, platform);
+  add_arena_routes(api, arena);
   add_openapi_route(api);
   add_page_routes(api);
 
   platform.start(listener.url());
+  arena.start();
   std::optional<PublishedAddress> published;
   const auto announce = [&] {
     published.emplace(home, address);

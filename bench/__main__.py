@@ -15,6 +15,7 @@ from bench import (
     publish_hub,
     quantization,
     random_model,
+    ratings,
     rewards,
     soak,
 )
@@ -27,7 +28,18 @@ ENGINE_MODELS = {
     "engine-q4": (random_model.WHOLE_BLOCKS, ["q4_k_m", "q4_0"]),
     "best-of": (random_model.QWEN_HALF_BILLION, ["q8_0"]),
 }
-PARTS = [*conversion.JOBS, "quantization", "onnx-int4", *ENGINE_MODELS, "rewards", "hub", "soak", "fidelity"]
+PARTS = [
+    *conversion.JOBS,
+    "quantization",
+    "onnx-int4",
+    *ENGINE_MODELS,
+    "rewards",
+    "hub",
+    "soak",
+    "rate",
+    "leaderboard",
+    "fidelity",
+]
 PEER_PROGRAMS = ["llama-bench", "llama-completion", "llama-quantize", "llama-server"]
 
 
@@ -68,6 +80,10 @@ def measure(part: str, scratch: Path, options: argparse.Namespace) -> None:
         publish_hub.measure(PROGRAM, scratch, options.rounds)
     elif part == "soak":
         soak.measure(PROGRAM, scratch, options.threads)
+    elif part == "rate":
+        ratings.measure_rate(PROGRAM, scratch, options.rounds)
+    elif part == "leaderboard":
+        ratings.measure_leaderboard(PROGRAM, scratch)
     elif part == "fidelity":
         fidelity.measure(PROGRAM, scratch, options.threads)
     else:

@@ -93,7 +93,8 @@ Conversation fit_conversation(Conversation conversation, std::size_t max_tokens,
 
   std::vector<Messages::const_iterator> starts;  // Newest first.
   for (auto at = messages.end(); at != body;) {
-    if (--at == body || at->at("role") == "user") starts.push_back(at);
+    --at;
+    if (at == body || at->at("role") == "user") starts.push_back(at);
   }
   const auto newest = [&](std::size_t exchanges) { return Messages{starts[exchanges - 1], messages.end()}; };
   const std::size_t kept = largest_that_fits(starts.size(), [&](std::size_t count) { return fits(newest(count)); });

@@ -75,7 +75,7 @@ std::optional<std::size_t> read_logprobs(Protocol protocol, const Field& body) {
 
 std::shared_ptr<const Json> read_response_format(const Field& format) {
   if (!format) return nullptr;
-  const std::string& type = format["type"].text();
+  const std::string type = format["type"].text();
   if (type == "text") return nullptr;
   if (type != "json_object" && type != "json_schema") format["type"].must_be("text, json_object or json_schema");
   const Field schema = format["json_schema"]["schema"];

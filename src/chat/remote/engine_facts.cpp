@@ -24,7 +24,7 @@ Field choose_listed_model(const std::vector<Field>& listed, const std::optional<
   if (!wanted && listed.size() == 1) return listed.front();
   std::vector<std::string> ids;
   for (const Field& model : listed) {
-    const std::string& id = model["id"].text();
+    const std::string id = model["id"].text();
     if (wanted ? id == *wanted : std::ranges::contains(names, id)) return model;
     ids.push_back(json_quoted(id));
   }

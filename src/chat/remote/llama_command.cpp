@@ -49,7 +49,7 @@ std::size_t llama_kv_tokens(const ModelSpec& spec, std::uint64_t bytes) {
 }  // namespace
 
 std::filesystem::path find_llama_server(const std::optional<std::string>& program) {
-  const std::string name = program.value_or(environment_value({"SLIPWAY_LLAMA_SERVER"}).value_or("llama-server"));
+  std::string name = program.value_or(environment_value({"SLIPWAY_LLAMA_SERVER"}).value_or("llama-server"));
   if (name.contains('/')) {
     if (!is_runnable_file(name))
       throw Error{Kind::not_found, "{} is not a program; give the path of llama-server", name};

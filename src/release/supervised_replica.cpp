@@ -17,7 +17,7 @@ constexpr double first_restart_pause_s = 0.25;
 constexpr double longest_restart_pause_s = 30;
 constexpr double steady_run_s = 60;
 /// Longer than the server gives its own requests.
-constexpr double replica_grace_s = 15;
+constexpr double replica_grace_s = 30;
 
 std::vector<std::string> replica_command(const Deployment& deployment) {
   std::vector<std::string> command = serve_arguments(deployment);

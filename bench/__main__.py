@@ -17,6 +17,7 @@ from bench import (
     random_model,
     ratings,
     rewards,
+    routing,
     soak,
 )
 from bench.peer import Peer
@@ -36,6 +37,7 @@ PARTS = [
     "rewards",
     "hub",
     "soak",
+    "routing",
     "rate",
     "leaderboard",
     "fidelity",
@@ -84,6 +86,8 @@ def measure(part: str, scratch: Path, options: argparse.Namespace) -> None:
         ratings.measure_rate(PROGRAM, scratch, options.rounds)
     elif part == "leaderboard":
         ratings.measure_leaderboard(PROGRAM, scratch)
+    elif part == "routing":
+        routing.measure(PROGRAM, scratch)
     elif part == "fidelity":
         fidelity.measure(PROGRAM, scratch, options.threads)
     else:

@@ -190,7 +190,8 @@ Json LoadSubject::body(std::size_t index, Dialect dialect) const {
   } else {
     request["prompt"] = prompt(index, tokens_.empty());
   }
-  if (dialect.ignore_eos) request["ignore_eos"] = true;
+  // A server may have stop strings of its own, as a release has.
+  if (dialect.ignore_eos) request.update({{"ignore_eos", true}, {"stop", Json::array()}});
   if (options_.best_of > 1) request["best_of"] = options_.best_of;
   if (dialect.stream) request.update({{"stream", true}, {"stream_options", {{"include_usage", true}}}});
   return request;

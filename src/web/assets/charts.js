@@ -22,7 +22,7 @@ function ticks(most) {
 
 /** Mean and 90th-percentile latency against throughput, with a point for each level of a profile. */
 export function latencyChart(levels, targetSeconds) {
-  const [left, right, top, bottom] = [46, 464, 10, 200];
+  const [left, right, top, bottom] = [52, 464, 10, 196];
   const across = ticks(Math.max(...levels.map((level) => level.requests_per_s)));
   const up = ticks(Math.max(...levels.map((level) => Math.max(level.mean_s, level.p90_s))));
   const x = (value) => left + ((right - left) * value) / across.at(-1);
@@ -43,8 +43,8 @@ export function latencyChart(levels, targetSeconds) {
     "svg",
     { class: "chart", viewBox: "0 0 480 240", role: "img", "aria-label": "Latency against throughput" },
     up.map((value) => [rule("rule", value), label(`${precise(value)} s`, left - 6, y(value) + 4, "end")]),
-    across.map((value) => label(precise(value), x(value), bottom + 16)),
-    label("requests a second", (left + right) / 2, bottom + 34),
+    across.map((value) => label(precise(value), x(value), bottom + 18)),
+    label("requests a second", (left + right) / 2, bottom + 38),
     targetSeconds <= up.at(-1) && rule("target", targetSeconds),
     series("p90_s", ""),
     series("mean_s", "info"),

@@ -22,7 +22,7 @@ const sections = {
   ],
   Gates: [
     ["gates.max_kl", "Highest mean KL divergence", "The target's"],
-    ["gates.max_p95_latency_s", "Highest 95th-percentile latency, in seconds", "None"],
+    ["gates.max_p95_latency_s", "Highest p95 latency, in seconds", "None"],
     ["gates.min_family_friendly_score", "Lowest family-friendly score", "None"],
   ],
 };

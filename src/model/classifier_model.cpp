@@ -12,7 +12,12 @@ namespace {
 
 constexpr std::size_t max_labels = 1 << 16;
 
-std::pair<const Architecture*, families::HeadRules> classifier_family(const Field& config) {
+struct ClassifierFamily {
+  const Architecture* architecture;
+  families::HeadRules head;
+};
+
+ClassifierFamily classifier_family(const Field& config) {
   const Field model_type = config["model_type"];
   if (!model_type) model_type.fail("is missing, so the architecture is unknown");
   std::vector<std::string> known;

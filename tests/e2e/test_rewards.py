@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support import families, models
+from support import awkward_text, families, models, vocabularies
 from support.classifiers import Reference, answers, classifier_model, save_classifier
 from support.program import slipway
 from support.server import serving
@@ -95,6 +95,20 @@ def test_the_context_is_cut_once_for_the_longest_candidate(limit, tmp_path):
     excess = max(map(len, whole)) - (limit or families.CONTEXT)
     flags = config(tmp_path, reward_formatter=LINES, reward_max_token_input=limit)
     assert rewards(folder, chat, CANDIDATES, *flags) == close([reference.reward(input_ids=t[excess:]) for t in whole])
+
+
+@pytest.mark.parametrize("kind", ["mistral", "llama3"])
+def test_tokens_that_span_the_context_and_a_candidate_are_those_of_one_text(kind, tmp_path, tmp_path_factory):
+    source = vocabularies.folder_of(kind, tmp_path_factory)
+    folder = save_classifier(tmp_path / "model", "llama", vocab_size=len(vocabularies.reference(source)))
+    vocabularies.copy_tokenizer(source, folder)
+    reference = Reference(folder)
+    prompt, endings = families.TEXT + awkward_text.SAMPLES[0] + " On the", ["re", " pier", "", "  \u65e5\u672c"]
+    whole = [reference.tokenizer.encode(prompt + ending, verbose=False) for ending in endings]
+    assert {tokens[0] for tokens in whole} == {reference.tokenizer.bos_token_id}
+    excess = max(map(len, whole)) - families.CONTEXT
+    expected = [reference.reward(input_ids=tokens[:1] + tokens[1 + excess :]) for tokens in whole]
+    assert rewards(folder, {"prompt": prompt}, endings) == close(expected)
 
 
 def test_a_candidate_that_is_too_long_by_itself_loses_its_end(tmp_path):

@@ -56,7 +56,7 @@ void read_template(const Field& processor, Definition& definition) {
 }
 
 void read_post_processor(const Field& processor, Definition& definition) {
-  const std::string& type = processor["type"].text();
+  const std::string_view type = processor["type"].text();
   if (type == "TemplateProcessing") {
     read_template(processor, definition);
   } else if (type == "BertProcessing") {

@@ -35,12 +35,15 @@ NEXT_TURN = f"The next turn: {NEW_TOKENS} new tokens in, {CANDIDATES} x {REPLY_T
 SEPARATE_CHATS = f"{CHATS} separate chats at once: {CHAT_TOKENS} tokens in, {REPLY_TOKENS} out"
 JOBS = [FIRST_TURN, NEXT_TURN, SEPARATE_CHATS]
 OURS = "slipway"
+# llama-server answers 500 to a reply that is not UTF-8. The random model's other tokens are printable ASCII.
+NO_LONE_BYTES = {str(token): -100 for token in range(94, 256)}
 
 
 def generate(server: Server, prompt: list[int], candidates: int, tokens: int = REPLY_TOKENS) -> int:
     """Returns how many of the prompt's tokens came from the cache."""
     sampling = {"temperature": 1.0, "top_k": 40, "top_p": 1.0, "min_p": 0.0, "ignore_eos": True}
-    reply = server.complete({"prompt": prompt, "n": candidates, "max_tokens": tokens, **sampling})
+    body = {"prompt": prompt, "n": candidates, "max_tokens": tokens, "logit_bias": NO_LONE_BYTES}
+    reply = server.complete(body | sampling)
     # For several candidates llama-server may send a list of replies, and its usage counts one candidate.
     parts = reply if isinstance(reply, list) else [reply]
     usage = parts[0]["usage"]

@@ -40,7 +40,7 @@ void take_down(PlatformParts& parts, const std::string& id, std::string_view new
 
 /// The future is empty if the release was not inactive.
 std::shared_future<void> bring_back(PlatformParts& parts, const std::string& id, std::string_view cause) {
-  const Turns::Turn turn{parts.turns_of(id).action};
+  const TaskTurns::Turn turn{parts.turns_of(id).action};
   const std::scoped_lock lock{parts.changes};
   const std::string status = parts.catalog.status(id);
   if (status == "failed" || status == "torndown") throw not_in_this_status(id, status, "redeployed");
@@ -96,7 +96,7 @@ std::string Platform::rollback(const std::string& name, std::string_view cause) 
 
 void Platform::deactivate(const std::string& id, bool force, std::string_view cause) {
   const std::string release = resolve(id);
-  const Turns::Turn turn{parts_->turns_of(release).action};
+  const TaskTurns::Turn turn{parts_->turns_of(release).action};
   take_down(*parts_, release, "inactive", force, cause);
 }
 
@@ -104,7 +104,7 @@ void Platform::redeploy(const std::string& id, std::string_view cause) { bring_b
 
 void Platform::teardown(const std::string& id, bool force, std::string_view cause) {
   const std::string release = resolve(id);
-  const Turns::Turn turn{parts_->turns_of(release).action};
+  const TaskTurns::Turn turn{parts_->turns_of(release).action};
   take_down(*parts_, release, "torndown", force, cause);
   cancel_variant(*parts_, release);
   within(release + " is down, but its artifacts are left until the next teardown or start",
@@ -118,7 +118,7 @@ void Platform::scale(const std::string& id, std::size_t replicas) {
   const std::string release = resolve(id);
   std::shared_future<void> scaled;
   {
-    const Turns::Turn turn{parts_->turns_of(release).action};
+    const TaskTurns::Turn turn{parts_->turns_of(release).action};
     const std::string found = catalog().status(release);
     if (!is_serving(found) && found != "inactive") throw not_in_this_status(release, found, "scaled");
     const Json before = catalog().facts(release).at("replicas");
@@ -139,7 +139,7 @@ void Platform::scale(const std::string& id, std::size_t replicas) {
 
 void Platform::add_variant(const std::string& id, const std::string& name, std::string_view target, bool force) {
   const std::string release = resolve(id);
-  const Turns::Turn turn{parts_->turns_of(release).action};
+  const TaskTurns::Turn turn{parts_->turns_of(release).action};
   begin_variant(*parts_, release, name, target, force);
 }
 

@@ -48,7 +48,8 @@ void PlatformParts::log(const std::string& id, std::string_view text) noexcept {
       catalog.log(id, line);
     }
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s: cannot keep its log: %s\n", id.c_str(), error.what());
+    // Formatting could throw again.
+    for (const char* part : {id.c_str(), ": cannot keep its log: ", error.what(), "\n"}) std::fputs(part, stderr);
   }
 }
 

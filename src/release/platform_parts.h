@@ -24,8 +24,8 @@ struct PlatformParts {
   explicit PlatformParts(PlatformOptions given);
 
   struct ReleaseTurns {
-    Turns action;    ///< Held by whoever starts or cancels the release's tasks.
-    Turns replicas;  ///< Held while the deployer works on it.
+    TaskTurns action;    ///< Held by whoever starts or cancels the release's tasks.
+    TaskTurns replicas;  ///< Held while the deployer works on it.
   };
   ReleaseTurns& turns_of(const std::string& id);
 
@@ -51,8 +51,8 @@ struct PlatformParts {
 
   /// Held while a status or a name is read and then changed, and never while waiting for anything else.
   std::mutex changes;
-  Turns building;  ///< One conversion has all the threads, and a later one can reuse its work.
-  Turns background;
+  TaskTurns building;  ///< One conversion has all the threads, and a later one can reuse its work.
+  TaskTurns background;
   std::mutex turns_mutex;
   std::map<std::string, ReleaseTurns> turns;
 

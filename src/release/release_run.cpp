@@ -20,7 +20,7 @@ constexpr double longest_restore_pause_s = 60;
 void run_background_stages(PlatformParts& parts, const std::string& id) {
   for (const StageResult& result : read_stages(*parts.ledger, id)) {
     if (!result.background || result.status == "done") continue;
-    const Turns::Turn turn{parts.background};
+    const TaskTurns::Turn turn{parts.background};
     const bool is_profile = result.name == stage::profile;
     if (is_profile ? parts.options.profile : parts.options.safety_judge != "none") {
       log_info("[background] {}", result.name);
@@ -130,7 +130,7 @@ class ReleaseRun {
   PlatformParts& parts_;
   std::string id_;
   std::optional<ArtifactBuilder> builder_;
-  std::optional<Turns::Turn> building_;
+  std::optional<TaskTurns::Turn> building_;
 };
 
 void restore_replicas(PlatformParts& parts, const std::string& id) {

@@ -34,7 +34,7 @@ void run_deployment(PlatformParts& parts, const std::string& id, const Deploymen
 }
 
 void start_replicas(PlatformParts& parts, const std::string& id) {
-  const Turns::Turn turn{parts.turns_of(id).replicas};
+  const TaskTurns::Turn turn{parts.turns_of(id).replicas};
   const Deployment deployment = deployment_of(parts, id);
   run_deployment(parts, id, deployment);
   parts.catalog.note(id, {{"engine", deployment.engine}});

@@ -50,7 +50,7 @@ void Tasks::cancel_if(const std::function<bool(const Task&)>& chosen) {
   }
 }
 
-Turns::Turn::Turn(Turns& turns, std::string_view waiting) : turns_{turns} {
+TaskTurns::Turn::Turn(TaskTurns& turns, std::string_view waiting) : turns_{turns} {
   while (true) {
     int free = turns.free_;
     if (free > 0) {

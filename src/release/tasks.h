@@ -43,20 +43,20 @@ class Tasks {
 };
 
 /// Limits how many threads do something at once.
-class Turns {
+class TaskTurns {
  public:
-  explicit Turns(int count = 1) : free_{count} {}
+  explicit TaskTurns(int count = 1) : free_{count} {}
 
   class Turn {
    public:
     /// Waits, having logged `waiting` unless that is empty. Throws Kind::interrupted.
-    explicit Turn(Turns& turns, std::string_view waiting = {});
+    explicit Turn(TaskTurns& turns, std::string_view waiting = {});
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn() { ++turns_.free_; }
 
    private:
-    Turns& turns_;
+    TaskTurns& turns_;
   };
 
  private:

@@ -39,7 +39,7 @@ void build_variant(PlatformParts& parts, Artifact variant) {
   log_info("[variant] {} as {}", variant.name, variant.target);
   ArtifactBuilder builder{parts, variant.release};
   try {
-    const Turns::Turn turn{parts.building, "waiting for another release to be built"};
+    const TaskTurns::Turn turn{parts.building, "waiting for another release to be built"};
     builder.convert(variant);
     builder.verify(variant);
     builder.store(variant);

@@ -113,12 +113,14 @@ def fill_ledger(path: Path, count: int, models: int) -> None:
                 sums[min(a, b), max(a, b), {"model_a": a, "model_b": b}.get(winner, "")] += 1
             yield f"{number:032}", a, b, winner if number < count else None
 
+    # A record's measurements take a few kilobytes.
+    facts = json.dumps({"variant_build": None, "stress_check": {"latencies_s": [n / 7 for n in range(200)]}})
     with closing(sqlite3.connect(path)) as ledger, ledger:
         ledger.execute("PRAGMA journal_mode = OFF")
         ledger.executemany(
             "INSERT INTO releases (id, name, slug, version, status, timestamp, submission, facts)"
-            " VALUES (?, ?, ?, 1, 'inactive', '', ?, '{}')",
-            [(name, name[:-3], name[:-3], '{"model_repo": "a/b"}') for name in map(model_id, range(models))],
+            " VALUES (?, ?, ?, 1, 'inactive', '', ?, ?)",
+            [(name, name[:-3], name[:-3], '{"model_repo": "a/b"}', facts) for name in map(model_id, range(models))],
         )
         ledger.executemany(
             "INSERT INTO battles (id, time, model_a, model_b, winner, conversation, reply_a, reply_b)"

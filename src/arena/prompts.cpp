@@ -108,8 +108,8 @@ std::vector<Opening> parse_prompts(std::string_view text, std::string_view exten
   const std::string_view content = without_padding(text);
   if (content.empty()) return {};
   if (extension == ".csv" || extension == ".tsv") return openings_in_csv(text);
-  if (extension == ".jsonl" || extension == ".ndjson") return openings_by_line(text, true);
-  if (extension != ".json" && !starts_like_json(content)) return openings_by_line(text, false);
+  if ((extension == ".jsonl" || extension == ".ndjson") && !Json::accept(content)) return openings_by_line(text, true);
+  if (!extension.contains("json") && !starts_like_json(content)) return openings_by_line(text, false);
   return is_json_lines(content) ? openings_by_line(text, true) : openings_in_json(text);
 }
 

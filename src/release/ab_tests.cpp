@@ -8,6 +8,7 @@
 #include "arena/chat_model.h"
 #include "arena/prompts.h"
 #include "base/interrupt.h"
+#include "base/progress.h"
 #include "base/task_scope.h"
 #include "release/ab_judging.h"
 #include "release/battle_replies.h"
@@ -42,14 +43,15 @@ std::optional<Error> failure_of_judging(Platform& platform, BattleLog& battles, 
 
 void AbTests::start() {
   keeper_ = std::jthread{[this](const std::stop_token& stop) {
-    const TaskScope scope{stop, [](std::string_view) {}};
-    for (; !interrupted(); std::this_thread::sleep_for(ab_round)) {
+    for (std::string trouble; !stop.stop_requested() && !interrupted(); std::this_thread::sleep_for(ab_round)) {
       try {
+        const TaskScope scope{stop, [](std::string_view) {}};
         const std::scoped_lock lock{mutex_};
         advance();
-      } catch (const std::exception&) {
-        // The ledger cannot be read or written, which every request reports. The next round tries again.
-        continue;
+        trouble.clear();
+      } catch (const std::exception& error) {
+        const bool is_news = std::exchange(trouble, error.what()) != error.what();
+        if (is_news && !stop.stop_requested() && !interrupted()) log_info("The A/B tests are waiting: {}", trouble);
       }
     }
   }};

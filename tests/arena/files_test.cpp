@@ -57,6 +57,7 @@ TEST(Prompts, EveryFormGivesTheSameOpenings) {
       {"p.csv", "prompt\nHi, Zoë\n\"Why?\"\n"},
       {"p.tsv", "question\ttopic\nHi, Zoë\tx\nWhy?\ty\n"},
       {"p.json", R"(["Hi, Zoë", {"Prompt": "Why?"}])"},
+      {"p.jsonl", "[\n\"Hi, Zoë\",\n\"Why?\"\n]"},
       {"p.json", R"({"prompts": [[{"role": "user", "content": "Hi, Zoë"}], {"turns": ["Why?", "And?"]}]})"},
       {"p.jsonl", "{\"conversations\": [{\"from\": \"human\", \"value\": \"Hi, Zoë\"}]}\n\n\"Why?\""},
       {"p", "{\"prompt\": \"Hi, Zoë\"}\n{\"instruction\": \"Why?\", \"input\": \"\"}\n"}};

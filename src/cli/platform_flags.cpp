@@ -5,6 +5,7 @@
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/error_context.h"
 #include "base/folder.h"
 #include "base/thread_pool.h"
 #include "release/home.h"
@@ -25,6 +26,22 @@ void spell_flag(const std::string& name, const Value& value, std::vector<std::st
   }
 }
 
+void add_cluster_flags(Command& command, PlatformFlags& flags) {
+  ClusterOptions& cluster = flags.cluster;
+  command.add("--image IMAGE", &cluster.image, "The container image of a cluster's replicas");
+  command.add("--replica-program PATH", &cluster.program,
+              "Where slipway lies on Nomad's nodes, if there is no image (default: where it lies here)");
+  command.add("--namespace NAME", &cluster.name_space, "The cluster's namespace (default: your login's)");
+  command.add("--store-secret NAME", &cluster.store_secret,
+              "The Kubernetes secret or Nomad variable with the store's credentials");
+  command.add("--replica-cores N", &cluster.cores, "Cores for each replica on a cluster (default: --threads)", 1, 1024);
+  command.add("--replica-memory SIZE", &flags.replica_memory,
+              "Memory for each replica on a cluster (default: by the artifact's size)");
+  command.add("--gpus N", &cluster.gpus, "GPUs for each replica on a cluster (default: 0)", 0, 64);
+  command.add("--ready-timeout SECONDS", &cluster.ready_timeout_s,
+              "How long a cluster has to get a release's replicas ready (default: 600)", 1, 86'400);
+}
+
 }  // namespace
 
 void add_platform_flags(Command& command, PlatformFlags& flags) {
@@ -39,7 +56,8 @@ void add_platform_flags(Command& command, PlatformFlags& flags) {
   command.add("--allow-folder DIR", &flags.allowed_folders,
               "Let submissions over the network name paths under this folder (repeatable)");
   command.add("--store PLACE", &flags.store, "A folder or s3://... for the artifacts (default: SLIPWAY_HOME/releases)");
-  command.add("--deployer NAME", &flags.deployer, "What runs the replicas (default: local)");
+  command.add("--deployer NAME", &flags.deployer, "What runs the replicas: local, nomad or kserve (default: local)");
+  add_cluster_flags(command, flags);
   command.add("--engine ENGINE", &flags.engine, "builtin, llama-server or a URL (default: builtin)");
   command.add("--default-reward SOURCE", &flags.default_reward, "What `reward_repo: default` stands for");
   command.add("--safety-judge JUDGE", &flags.safety_judge,
@@ -63,6 +81,10 @@ PlatformServerOptions platform_options(const PlatformFlags& flags) {
   platform.home = slipway_home();
   platform.store = flags.store;
   platform.deployer = flags.deployer.value_or(platform.deployer);
+  platform.cluster = flags.cluster;
+  if (flags.replica_memory) {
+    platform.cluster.memory_bytes = within("--replica-memory", [&] { return parse_bytes(*flags.replica_memory); });
+  }
   platform.engine = flags.engine.value_or(platform.engine);
   platform.default_reward = flags.default_reward;
   platform.safety_judge = flags.safety_judge.value_or(platform.safety_judge);

@@ -19,6 +19,8 @@ struct PlatformFlags {
   std::vector<std::string> allowed_folders;
   std::optional<std::string> store;
   std::optional<std::string> deployer;
+  ClusterOptions cluster;
+  std::optional<std::string> replica_memory;
   std::optional<std::string> engine;
   std::optional<std::string> default_reward;
   std::optional<std::string> safety_judge;

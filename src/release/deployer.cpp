@@ -1,6 +1,7 @@
 #include "release/deployer.h"
 
 #include "base/error.h"
+#include "release/cluster.h"
 #include "release/local_deployer.h"
 
 namespace slipway {
@@ -15,9 +16,15 @@ std::vector<std::string> serve_arguments(const Deployment& deployment) {
   return arguments;
 }
 
-std::unique_ptr<Deployer> make_deployer(std::string_view name) {
-  if (name == "local") return make_local_deployer();
-  throw Error{Kind::bad_input, "--deployer must be local, not '{}'", name};
+std::unique_ptr<Deployer> make_deployer(std::string_view name, const ClusterOptions& cluster,
+                                        [[maybe_unused]] const std::string& platform_id) {
+  if (name != "local") throw Error{Kind::bad_input, "--deployer must be local, nomad or kserve, not '{}'", name};
+  if (cluster != ClusterOptions{}) {
+    throw Error{Kind::bad_input,
+                "--image, --namespace, --store-secret, --gpus, --ready-timeout and the --replica flags need a cluster; "
+                "give --deployer nomad or kserve"};
+  }
+  return make_local_deployer();
 }
 
 }  // namespace slipway

@@ -16,7 +16,8 @@ struct Deployment {
   std::string artifact;  ///< A folder, or s3://...
   std::uint64_t artifact_bytes = 0;
   std::optional<std::string> reward;  ///< A SOURCE.
-  std::string config;                 ///< JSON for `serve --config`, or empty.
+  std::uint64_t reward_bytes = 0;
+  std::string config;  ///< JSON for `serve --config`, or empty.
   std::string engine = "builtin";
   std::size_t replicas = 1;
   std::size_t threads = 1;
@@ -54,7 +55,11 @@ class Deployer {
   virtual std::string manifest(const Deployment& deployment) = 0;
 };
 
-/// Throws bad_input for a name that is no deployer's.
-std::unique_ptr<Deployer> make_deployer(std::string_view name);
+struct ClusterOptions;
+
+/// Connects to nothing yet. `platform_id` marks what this platform runs on a cluster that others use too. Throws
+/// bad_input for a name that is no deployer's, and for options that this one cannot work with.
+std::unique_ptr<Deployer> make_deployer(std::string_view name, const ClusterOptions& cluster,
+                                        const std::string& platform_id);
 
 }  // namespace slipway

@@ -12,7 +12,11 @@
 namespace slipway {
 
 void check_options(const PlatformOptions& options) {
-  make_deployer(options.deployer);
+  make_deployer(options.deployer, options.cluster, "");
+  if (options.deployer != "local" && !is_in_s3(options.store.value_or(""))) {
+    throw Error{Kind::bad_input, "--deployer {} needs --store s3://BUCKET/PREFIX, where its replicas fetch their model",
+                options.deployer};
+  }
   if (options.store) within("--store", [&] { check_store(*options.store); });
   const std::string& engine = options.engine;
   if (engine != "builtin" && engine != "llama-server" && !engine.starts_with("http://") &&

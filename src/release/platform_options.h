@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "release/cluster.h"
 #include "release/submission.h"
 
 namespace slipway {
@@ -13,6 +14,7 @@ struct PlatformOptions {
   std::filesystem::path home;
   std::optional<std::string> store;  ///< A folder or s3://... Absent: HOME/releases.
   std::string deployer = "local";
+  ClusterOptions cluster;
   std::string engine = "builtin";
   std::optional<std::string> default_reward;
   std::string safety_judge = "unitary/toxic-bert";  ///< A SOURCE, a URL or "none".

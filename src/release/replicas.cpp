@@ -15,12 +15,13 @@ Deployment deployment_of(PlatformParts& parts, const std::string& id) {
   }
   const Submission submission = parts.catalog.submission(id);
   const Json settings = given_fields(chat_settings_json(submission.chat));
+  const std::optional<Artifact> reward = find_artifact(*parts.ledger, id, reward_artifact);
+  const Json reward_bytes = reward ? reward->finding("bytes") : Json{};
   return {.id = id,
           .artifact = model->address,
           .artifact_bytes = model->finding("bytes").get<std::uint64_t>(),
-          .reward = find_artifact(*parts.ledger, id, reward_artifact).transform([](const Artifact& reward) {
-            return reward.address;
-          }),
+          .reward = reward.transform([](const Artifact& found) { return found.address; }),
+          .reward_bytes = reward_bytes.is_number() ? reward_bytes.get<std::uint64_t>() : 0,
           .config = settings.is_null() ? "" : dump_json(settings),
           .engine = submission.engine.value_or(parts.options.engine),
           .replicas = parts.catalog.facts(id).at("replicas").get<std::size_t>(),

@@ -74,7 +74,7 @@ void ReplicaConnection::send(std::string_view path, std::string_view body) {
     curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
   } else {
     curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
-    curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, body.data());
+    curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, std::string{body}.c_str());
   }
   curl_multi_add_handle(handles_->multi, easy);
 }

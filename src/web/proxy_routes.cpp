@@ -86,11 +86,9 @@ Json routed_models(const Router& router) {
 }
 
 HttpResponse one_routed_model(const Router& router, const std::string& model) {
-  const Json models = routed_models(router);
-  // From the end, since an id wins over a name.
-  const auto found =
-      std::find_if(models.rbegin(), models.rend(), [&](const Json& each) { return each["id"] == model; });
-  if (found != models.rend()) return json_response(*found);
+  for (const Json& each : routed_models(router)) {
+    if (each.at("id") == model) return json_response(each);
+  }
   throw Error{Kind::not_found, "no model {} is being served; GET /v1/models lists those that are",
               json_quoted(one_line(model))};
 }

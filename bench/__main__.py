@@ -13,6 +13,7 @@ from bench import (
     fidelity,
     onnx_export,
     publish_hub,
+    publish_s3,
     quantization,
     random_model,
     ratings,
@@ -36,6 +37,7 @@ PARTS = [
     *ENGINE_MODELS,
     "rewards",
     "hub",
+    "s3",
     "soak",
     "routing",
     "rate",
@@ -80,6 +82,8 @@ def measure(part: str, scratch: Path, options: argparse.Namespace) -> None:
         rewards.measure(PROGRAM, scratch, options.threads, options.rounds)
     elif part == "hub":
         publish_hub.measure(PROGRAM, scratch, options.rounds)
+    elif part == "s3":
+        publish_s3.measure(PROGRAM, scratch, options.rounds)
     elif part == "soak":
         soak.measure(PROGRAM, scratch, options.threads)
     elif part == "rate":

@@ -14,6 +14,7 @@
 #include "convert/source_weights.h"
 #include "formats/gguf/reader.h"
 #include "store/hub.h"
+#include "store/lfs_objects.h"
 #include "store/model_files.h"
 #include "text/tokenizer.h"
 
@@ -55,7 +56,8 @@ Adapter open_adapter(const SourcePlace& place) {
     if (weights != std::end(adapter_weights_names)) folder.fetch(std::vector{std::string{*weights}});
     folder.remember();
   }
-  Adapter adapter = read_adapter(place.file.empty() ? folder.local_path() : folder.local_path() / place.file);
+  Adapter adapter =
+      read_adapter(place.file.empty() ? folder.local_path() : folder.local_path() / place.file, open_through_lfs);
   if (step_of(folder.name())) {
     // Its tokenizer may be at the top of its run.
     Checkpoint beside;

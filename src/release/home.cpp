@@ -5,17 +5,10 @@
 
 #include <cerrno>
 
-#include "base/environment.h"
 #include "base/error.h"
 #include "base/wait.h"
 
 namespace slipway {
-
-std::filesystem::path slipway_home() {
-  if (const auto home = environment_path({"SLIPWAY_HOME"})) return *home;
-  if (const auto data = environment_path({"XDG_DATA_HOME"})) return *data / "slipway";
-  return home_folder() / ".local" / "share" / "slipway";
-}
 
 void make_home(const std::filesystem::path& home) {
   std::error_code failure;

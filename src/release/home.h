@@ -3,11 +3,9 @@
 #include <filesystem>
 
 #include "base/descriptor.h"
+#include "base/home.h"
 
 namespace slipway {
-
-/// SLIPWAY_HOME, or else `slipway` in the XDG data folder.
-std::filesystem::path slipway_home();
 
 /// Makes the folder if need be. Throws environment, saying how to choose another.
 void make_home(const std::filesystem::path& home);

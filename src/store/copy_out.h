@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "store/hub.h"
+#include "store/pull.h"
 
 namespace slipway {
 

@@ -8,8 +8,6 @@
 namespace slipway {
 namespace {
 
-constexpr std::uint64_t max_pointer_bytes = 1024;
-
 /// The rest of the line that starts with `label`, or nothing.
 std::string_view after(std::string_view text, std::string_view label) {
   const std::size_t place = text.find(label);
@@ -21,7 +19,7 @@ std::string_view after(std::string_view text, std::string_view label) {
 }  // namespace
 
 std::optional<LfsPointer> read_lfs_pointer(const ByteSource& file) {
-  if (file.size() > max_pointer_bytes) return std::nullopt;
+  if (file.size() > max_lfs_pointer_bytes) return std::nullopt;
   const std::string text = read_all(file);
   if (!text.starts_with("version https://git-lfs")) return std::nullopt;
   LfsPointer pointer{std::string{after(text, "\noid sha256:")}};

@@ -8,6 +8,8 @@
 
 namespace slipway {
 
+inline constexpr std::uint64_t max_lfs_pointer_bytes = 1024;
+
 /// What a clone holds in place of a large file that was not downloaded.
 struct LfsPointer {
   std::string sha256;

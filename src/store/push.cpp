@@ -5,9 +5,12 @@
 #include <utility>
 
 #include "base/error_context.h"
+#include "store/git_push.h"
 #include "store/hub_push.h"
 #include "store/push_listing.h"
 #include "store/push_plan.h"
+#include "store/s3_address.h"
+#include "store/s3_push.h"
 
 namespace slipway {
 namespace {
@@ -21,6 +24,8 @@ std::unique_ptr<PushStore> open_push_store(const std::string& destination, const
     throw Error{Kind::bad_input, "{} is for a Hub repository, and {:?} does not start with hf://",
                 options.create_pr ? "--create-pr" : "--private", destination};
   }
+  if (is_s3_address(destination)) return open_s3_store(destination);
+  if (destination.starts_with("git:")) return open_git_store(destination, options);
   throw Error{Kind::bad_input,
               "{:?} is not a destination; write hf://org/name[@branch][/subfolder], s3://bucket/prefix or "
               "git:WORKTREE[:SUBFOLDER]",

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/hash_source.h"
 #include "store/lfs_pointer.h"
+#include "store/receipt_hashes.h"
 
 namespace slipway {
 
@@ -37,9 +38,7 @@ const std::string& PushFile::git_sha1(Progress* progress) const {
   return hashes_->git_sha1;
 }
 
-bool PushFile::is_receipt() const {
-  return path_ == "slipway.json" || path_.ends_with("/slipway.json") || path_.ends_with(".slipway.json");
-}
+bool PushFile::is_receipt() const { return is_receipt_name(path_); }
 
 void PushFile::require_unchanged() const {
   if (modified() == listed_at_ && open()->size() == size_) return;

@@ -5,6 +5,9 @@
 #include "base/error.h"
 #include "base/folder.h"
 #include "store/hub_folder.h"
+#include "store/lfs_objects.h"
+#include "store/lfs_pointer.h"
+#include "store/s3_folder.h"
 #include "store/source_fence.h"
 
 namespace slipway {
@@ -41,10 +44,11 @@ class LocalFolder final : public SourceFolder {
   std::uint64_t size(const std::string& name) const override {
     std::error_code missing;
     const std::uint64_t bytes = fs::file_size(path_ / name, missing);
-    return missing ? 0 : bytes;
+    if (missing) return 0;
+    return bytes > max_lfs_pointer_bytes ? bytes : open(name)->size();
   }
 
-  SharedBytes open(const std::string& name) const override { return open_file(path_ / name); }
+  SharedBytes open(const std::string& name) const override { return open_through_lfs(path_ / name); }
 
  private:
   fs::path path_;
@@ -59,6 +63,7 @@ void SourceFolder::add_entry(const std::string& name, bool is_a_folder) {
 
 SourcePlace find_source(const std::string& source) {
   SourceFence::check(source);
+  if (is_s3_address(source)) return find_on_s3(parse_s3_address(source));
   const fs::path path = source;
   std::error_code failure;
   if (is_folder(path)) return {std::make_shared<LocalFolder>(path)};

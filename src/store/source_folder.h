@@ -13,8 +13,8 @@ namespace slipway {
 class SourceFolder;
 using SharedFolder = std::shared_ptr<SourceFolder>;
 
-/// A folder on this machine or in a Hub repository. Names are relative to it. For one thread at a time, unlike the
-/// files that it opens.
+/// A folder on this machine, in a Hub repository or on S3. Names are relative to it. For one thread at a time, unlike
+/// the files that it opens.
 class SourceFolder {
  public:
   virtual ~SourceFolder() = default;

@@ -1,9 +1,10 @@
+#include "store/pull.h"
+
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "cli/command.h"
 #include "store/copy_out.h"
-#include "store/hub.h"
 
 namespace slipway {
 
@@ -16,23 +17,18 @@ void define_pull(Command& command) {
     bool json = false;
   };
   auto& flags = command.state<Flags>();
-  command.summary = "Download a model from the Hugging Face Hub and print where it is";
+  command.summary = "Download a model from the Hugging Face Hub or S3 and print where it is";
   command.example = "slipway pull HuggingFaceTB/SmolLM2-135M-Instruct";
-  command.add("SOURCE", &flags.source, "org/name[@revision] or hf://org/name[@revision][/subfolder]");
+  command.add("SOURCE", &flags.source,
+              "org/name[@revision], hf://org/name[@revision][/subfolder] or s3://bucket/prefix");
   command.add("DIR", &flags.folder, "Also copy the files from the cache into this folder");
   command.add("--include PATTERN", &flags.filter.include, "Take the files that match, not the model's (repeatable)");
   command.add("--exclude PATTERN", &flags.filter.exclude, "Leave out the files that match (repeatable)");
   command.add("--force", &flags.force, "Replace files in DIR that differ");
   command.add_json(flags.json);
   command.action = [&flags] {
-    std::optional<HubLocation> location = parse_hub_location(flags.source);
-    if (!location) {
-      throw Error{Kind::bad_input, "'{}' is not a Hub name; write org/name[@revision] or hf://org/name[/subfolder]",
-                  flags.source};
-    }
     if (flags.folder && flags.folder->empty()) throw Error{Kind::bad_input, "DIR is empty; give a folder's name"};
-    location->tried_as_path = false;
-    const PulledFiles files = pull_from_hub(*location, flags.filter);
+    const PulledFiles files = pull(flags.source, flags.filter);
     if (flags.folder) copy_out(files, *flags.folder, flags.force);
     const std::string path = flags.folder ? std::filesystem::absolute(*flags.folder) : files.folder;
     if (flags.json) {

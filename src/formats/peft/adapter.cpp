@@ -16,8 +16,8 @@ namespace fs = std::filesystem;
 
 fs::path folder_of(const fs::path& path) { return is_folder(path) ? path : path.parent_path(); }
 
-SharedBytes open_content(const fs::path& path, Adapter& adapter) {
-  SharedBytes file = open_file(path);
+SharedBytes open_content(const fs::path& path, FileOpener open, Adapter& adapter) {
+  SharedBytes file = open(path);
   require_content(*file);
   adapter.inputs.push_back(path);
   return file;
@@ -56,7 +56,7 @@ void require_values(std::span<const NamedTensor> tensors, const fs::path& file) 
               adapter_weights_names[0]};
 }
 
-void open_side_files(const fs::path& folder, Adapter& adapter) {
+void open_side_files(const fs::path& folder, FileOpener open, Adapter& adapter) {
   std::vector<std::string> names = list_folder(folder);
   if (is_folder(folder / "additional_chat_templates")) {
     for (const std::string& name : list_folder(folder / "additional_chat_templates")) {
@@ -65,7 +65,7 @@ void open_side_files(const fs::path& folder, Adapter& adapter) {
   }
   for (const std::string& name : names) {
     if (is_tokenizer_file(name) || is_template_file(name) || name == "generation_config.json") {
-      adapter.files.emplace(name, open_content(folder / name, adapter));
+      adapter.files.emplace(name, open_content(folder / name, open, adapter));
     }
   }
 }
@@ -82,14 +82,14 @@ bool is_template_file(std::string_view name) {
          (name.starts_with("additional_chat_templates/") && name.ends_with(".jinja"));
 }
 
-Adapter read_adapter(const fs::path& path) {
+Adapter read_adapter(const fs::path& path, FileOpener open) {
   const fs::path folder = folder_of(path);
   if (entry_exists(path) && !entry_exists(folder / adapter_config_name)) {
     throw Error{Kind::bad_input, "{}: is not a PEFT adapter, since there is no {}", path, folder / adapter_config_name};
   }
   Adapter adapter{.origin = path, .inputs = {path}};
-  const SharedBytes weights = open_content(find_adapter_weights(path), adapter);
-  const SharedBytes config = open_content(folder / adapter_config_name, adapter);
+  const SharedBytes weights = open_content(find_adapter_weights(path), open, adapter);
+  const SharedBytes config = open_content(folder / adapter_config_name, open, adapter);
   const AdapterOptions options{Field::parse(config->name(), read_all(*config))};
   adapter.base_model = options.base_model;
   adapter.base_revision = options.base_revision;
@@ -98,7 +98,7 @@ Adapter read_adapter(const fs::path& path) {
   const std::vector<NamedTensor> tensors = read_tensors(weights, adapter);
   require_values(tensors, weights->name());
   gather_updates(tensors, options, adapter);
-  open_side_files(folder, adapter);
+  open_side_files(folder, open, adapter);
   return adapter;
 }
 

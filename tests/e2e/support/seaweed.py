@@ -42,7 +42,7 @@ def aws_variables(endpoint):
     }
 
 
-def _signed(method, path, query, headers):
+def signed(method, path, query, headers):
     """`headers`, whose names are in lowercase, with those of Signature Version 4."""
     now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
     headers = dict(sorted({**headers, "x-amz-date": now, "x-amz-content-sha256": "UNSIGNED-PAYLOAD"}.items()))
@@ -81,7 +81,7 @@ class Seaweed:
         """Checks for success, and gives the reply with its `body`."""
         path = quote(address.removeprefix("s3:/"))
         text = "&".join(f"{name}={quote(value, safe='')}" for name, value in sorted((query or {}).items()))
-        headers = _signed(method, path, text, {"host": f"127.0.0.1:{self.port}", **(headers or {})})
+        headers = signed(method, path, text, {"host": f"127.0.0.1:{self.port}", **(headers or {})})
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)
         try:
             connection.request(method, f"{path}?{text}" if text else path, body, headers)

@@ -1,0 +1,73 @@
+#include "store/lfs_objects.h"
+
+#include <optional>
+#include <utility>
+
+#include "base/error.h"
+#include "base/folder.h"
+#include "store/lfs_pointer.h"
+
+namespace slipway {
+namespace {
+
+namespace fs = std::filesystem;
+
+class LfsObject final : public ByteSource {
+ public:
+  LfsObject(std::string name, SharedBytes content) : name_{std::move(name)}, content_{std::move(content)} {}
+
+  std::string name() const override { return name_; }
+  std::uint64_t size() const override { return content_->size(); }
+  void read_at(std::uint64_t offset, std::span<std::byte> out) const override { content_->read_at(offset, out); }
+
+ private:
+  std::string name_;
+  SharedBytes content_;
+};
+
+std::optional<fs::path> worktree_around(const fs::path& file) {
+  for (fs::path folder = resolved(file).parent_path();; folder = folder.parent_path()) {
+    if (entry_exists(folder / ".git")) return folder;
+    if (folder == folder.parent_path()) return std::nullopt;
+  }
+}
+
+std::optional<fs::path> find_lfs_object(const fs::path& worktree, const LfsPointer& pointer) {
+  const auto in = [&](const fs::path& objects) -> std::optional<fs::path> {
+    const fs::path object = lfs_object_path(objects, pointer.sha256);
+    std::error_code missing;
+    return fs::file_size(object, missing) == pointer.size && !missing ? std::optional{object} : std::nullopt;
+  };
+  // Git is asked only about linked worktrees, submodules and lfs.storage, so an ordinary clone is read without it.
+  if (auto usual = in(worktree / ".git" / "lfs" / "objects")) return usual;
+  Git git{worktree};
+  return in(lfs_objects_folder(git));
+}
+
+}  // namespace
+
+fs::path lfs_objects_folder(Git& git) {
+  const fs::path common = git.line({"rev-parse", "--path-format=absolute", "--git-common-dir"});
+  return common / git.ask({"config", "lfs.storage"}).value_or("lfs") / "objects";
+}
+
+fs::path lfs_object_path(const fs::path& objects, const std::string& sha256) {
+  return objects / sha256.substr(0, 2) / sha256.substr(2, 2) / sha256;
+}
+
+SharedBytes open_through_lfs(const fs::path& path) {
+  SharedBytes file = open_file(path);
+  std::optional<fs::path> object;
+  try {
+    const std::optional<LfsPointer> pointer = read_lfs_pointer(*file);
+    if (const auto worktree = pointer ? worktree_around(path) : std::nullopt) {
+      object = find_lfs_object(*worktree, *pointer);
+    }
+  } catch (const Error& error) {
+    // Whoever reads the pointer says what is wrong with it, or that it has to be pulled.
+    if (error.kind() == Kind::interrupted) throw;
+  }
+  return object ? std::make_shared<LfsObject>(path, open_file(*object)) : file;
+}
+
+}  // namespace slipway

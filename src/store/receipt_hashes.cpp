@@ -1,0 +1,30 @@
+#include "store/receipt_hashes.h"
+
+#include "base/error.h"
+#include "base/field.h"
+#include "formats/shard_index.h"
+#include "store/hub_listing.h"
+
+namespace slipway {
+
+bool is_receipt_name(std::string_view path) {
+  return path == "slipway.json" || path.ends_with("/slipway.json") || path.ends_with(".slipway.json");
+}
+
+ReceiptFiles read_receipt_files(const ByteSource& receipt) {
+  ReceiptFiles files;
+  try {
+    for (const Field& file : Field::parse(receipt.name(), read_all(receipt))["files"].items()) {
+      const std::string path = file["path"].text();
+      const std::string sha256 = file["sha256"].text();
+      if (!is_contained_path(path) || !is_digest(sha256, sha256_digits)) continue;
+      files[path] = {static_cast<std::uint64_t>(file["size"].integer(0)), sha256};
+    }
+  } catch (const Error& error) {
+    if (error.kind() != Kind::bad_input) throw;
+    return {};
+  }
+  return files;
+}
+
+}  // namespace slipway

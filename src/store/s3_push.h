@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "store/push_store.h"
+
+namespace slipway {
+
+/// For `s3://bucket[/prefix]`.
+std::unique_ptr<PushStore> open_s3_store(const std::string& destination);
+
+}  // namespace slipway

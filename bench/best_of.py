@@ -2,8 +2,9 @@
 
 All servers stay up and get the same prompts of random token ids. In a trial, each build of llama-server does each job
 once with flash attention off and once with it on. Then Slipway and the fastest at each job take turns, with new prompts
-in each round, and going first in turn. A time is from sending a request to having read its whole reply, and counts only
-if every candidate has all its tokens. Both sides have a KV cache of 8,192 tokens and reuse it between turns.
+in each round. The winning trial counts as the first round. A time is from sending a request to having read its whole
+reply, and counts only if every candidate has all its tokens. Both sides have a KV cache of 8,192 tokens and reuse it
+between turns.
 
 The machine's peaks are measured before and after each of Slipway's turns, and the higher reading counts. The floor is
 the time that the request's multiply-adds would take at those peaks: the products at the faster of int8 and f32, and
@@ -79,15 +80,16 @@ def take_turn(server: Server, jobs: list[str], sizes: Sizes, seed: int) -> dict[
     return seconds
 
 
-def choose_rivals(peers: dict[str, Server], sizes: Sizes) -> dict[str, list[str]]:
-    """The jobs that each peer is the fastest at."""
+def choose_rivals(peers: dict[str, Server], sizes: Sizes) -> dict[str, dict[str, float]]:
+    """The jobs that each peer is the fastest at, and its seconds."""
     trials = {}
     for name, server in peers.items():
-        trials[name] = take_turn(server, JOBS, sizes, 0)
+        trials[name] = take_turn(server, JOBS, sizes, 1)
         report.figure(f"trial of {name}", ", ".join(f"{seconds:.2f} s" for seconds in trials[name].values()))
-    rivals = defaultdict(list)
+    rivals: dict[str, dict[str, float]] = defaultdict(dict)
     for job in JOBS if trials else ():
-        rivals[min((seconds[job], name) for name, seconds in trials.items())[1]].append(job)
+        least, name = min((trial[job], name) for name, trial in trials.items())
+        rivals[name][job] = least
     return rivals
 
 
@@ -159,11 +161,12 @@ def measure(program: Path, model: Path, sizes: Sizes, peers: list[Peer], threads
         for server in servers.values():
             generate(server, list(range(CHAT_TOKENS)), CANDIDATES, tokens=2)  # Warms up.
         rivals = choose_rivals({name: server for name, server in servers.items() if name != OURS}, sizes)
-        sides = [(OURS, JOBS), *rivals.items()]
+        sides = [(OURS, JOBS), *((name, list(won)) for name, won in rivals.items())]
         for turn in range(1, rounds + 1):
             for name, jobs in sides if turn % 2 else reversed(sides):
                 before = read_peaks() if name == OURS else {}
-                for job, seconds in take_turn(servers[name], jobs, sizes, turn).items():
+                taken = rivals[name] if turn == 1 and name != OURS else take_turn(servers[name], jobs, sizes, turn)
+                for job, seconds in taken.items():
                     times[job][name].append(seconds)
                 if before:
                     peaks.append({kind: max(peak, before[kind]) for kind, peak in read_peaks().items()})

@@ -13,10 +13,13 @@ void GenerationChannel::push(TokenEvent event) {
   changed_.notify_one();
 }
 
-void GenerationChannel::fail(std::exception_ptr failure) {
-  {
+void GenerationChannel::fail(const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const std::exception& cause) {
+    const auto* error = dynamic_cast<const Error*>(&cause);
     const std::scoped_lock lock{mutex_};
-    if (!failure_) failure_ = std::move(failure);
+    if (!failure_) failure_.emplace(error != nullptr ? error->kind() : Kind::environment, cause.what());
   }
   changed_.notify_one();
 }
@@ -31,7 +34,7 @@ std::optional<TokenEvent> GenerationChannel::next(std::chrono::milliseconds time
   if (none_open()) return std::nullopt;
   changed_.wait_for(lock, timeout, [this] { return !events_.empty() || failure_; });
   if (events_.empty()) {
-    if (failure_) std::rethrow_exception(failure_);
+    if (failure_) throw Error{failure_->first, "{}", failure_->second};
     return std::nullopt;
   }
   TokenEvent event = std::move(events_.front());

@@ -5,8 +5,12 @@
 #include <deque>
 #include <exception>
 #include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
+#include "base/error.h"
 #include "engine/generation.h"
 
 namespace slipway {
@@ -18,7 +22,7 @@ class GenerationChannel {
 
   // The engine's end.
   void push(TokenEvent event);
-  void fail(std::exception_ptr failure);
+  void fail(const std::exception_ptr& failure);
   bool wants(std::size_t candidate) const;
   void set_cached_tokens(std::size_t count) { cached_tokens_ = count; }
 
@@ -36,7 +40,8 @@ class GenerationChannel {
   std::condition_variable changed_;
   std::deque<TokenEvent> events_;
   std::vector<bool> closed_;
-  std::exception_ptr failure_;
+  /// As a value, so that the reader throws an exception of its own and no two threads share one.
+  std::optional<std::pair<Kind, std::string>> failure_;
   std::atomic<std::size_t> cached_tokens_{0};
 };
 

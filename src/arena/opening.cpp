@@ -35,7 +35,7 @@ std::optional<Field> member_among(const Field& object, std::span<const std::stri
   return std::nullopt;
 }
 
-std::string message_text(const Field& content) {
+std::string opening_message_text(const Field& content) {
   if (!content.is_list()) return content.text();
   std::string text;
   for (const Field& part : content.items(max_opening_items)) text += (text.empty() ? "" : "\n") + part["text"].text();
@@ -52,7 +52,7 @@ Opening::Message read_opening_message(const Field& field) {
   const Field role = member_among(field, role_keys).value_or(field["role"]);
   const auto known = roles.find(label_key(role.text()));
   if (known == roles.end()) role.must_be("system, user or assistant");
-  return {known->second, message_text(member_among(field, content_keys).value_or(field["content"]))};
+  return {known->second, opening_message_text(member_among(field, content_keys).value_or(field["content"]))};
 }
 
 std::vector<Opening::Message> read_opening_messages(const Field& field) {

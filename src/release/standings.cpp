@@ -74,7 +74,9 @@ Json Standings::leaderboard(Voters voters) {
         fields["family_friendly_score"] = facts.at(1);
         fields["family_friendly_standard_error"] = facts.at(2);
       });
-  const auto [standings, summary] = by(voters).look_up(ids);
+  const auto found = by(voters).look_up(ids);
+  const std::vector<Standing>& standings = found.first;
+  const RatingsSummary& summary = found.second;
   std::vector<std::size_t> order(ids.size());
   std::ranges::iota(order, 0);
   std::ranges::sort(order, {}, [&](std::size_t i) {

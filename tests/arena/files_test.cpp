@@ -71,8 +71,8 @@ TEST(Prompts, ErrorsNameTheCause) {
                                               {"p.csv", "id,prompt\n1,Hi, you\n", "line 2: has more cells"},
                                               {"p.jsonl", "\"a\"\n{\"promt\": \"b\"}", "line 2: "},
                                               {"p.json", R"([[{"role": "cat", "content": ""}]])", "system, user or"}};
-  for (const auto& [name, content, words] : files) {
-    EXPECT_TRUE(fails_with(Kind::bad_input, words, [&] { prompts_in(name, content); })) << content;
+  for (const auto& file : files) {
+    EXPECT_TRUE(fails_with(Kind::bad_input, file[2], [&] { prompts_in(file[0], file[1]); })) << file[1];
   }
 }
 

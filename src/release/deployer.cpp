@@ -1,8 +1,10 @@
 #include "release/deployer.h"
 
 #include "base/error.h"
+#include "release/artifact_store.h"
 #include "release/cluster.h"
 #include "release/local_deployer.h"
+#include "release/nomad_deployer.h"
 
 namespace slipway {
 
@@ -13,11 +15,13 @@ std::vector<std::string> serve_arguments(const Deployment& deployment) {
   if (!deployment.config.empty()) arguments.push_back("--config=" + deployment.config);
   if (deployment.engine != "builtin") arguments.push_back("--engine=" + deployment.engine);
   if (deployment.reward) arguments.push_back("--reward=" + *deployment.reward);
+  if (is_in_s3(deployment.artifact)) arguments.emplace_back("--check-receipt");
   return arguments;
 }
 
 std::unique_ptr<Deployer> make_deployer(std::string_view name, const ClusterOptions& cluster,
-                                        [[maybe_unused]] const std::string& platform_id) {
+                                        const std::string& platform_id) {
+  if (name == "nomad") return make_nomad_deployer(cluster, platform_id);
   if (name != "local") throw Error{Kind::bad_input, "--deployer must be local, nomad or kserve, not '{}'", name};
   if (cluster != ClusterOptions{}) {
     throw Error{Kind::bad_input,

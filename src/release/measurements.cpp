@@ -9,6 +9,7 @@
 #include "measure/profile.h"
 #include "release/replicas.h"
 #include "release/safety.h"
+#include "release/strays.h"
 
 namespace slipway {
 namespace {
@@ -62,11 +63,11 @@ StageEnd check_under_stress(PlatformParts& parts, const std::string& id) {
 StageEnd profile_release(PlatformParts& parts, const std::string& id) {
   if (!parts.options.profile) return StageEnd::skipped;
   Deployment temporary = deployment_of(parts, id);
-  temporary.id += "-profile";
+  temporary.id += profile_suffix;
   temporary.replicas = 1;
   yield_to_clients(parts.router);
   run_deployment(parts, id, temporary);
-  const std::shared_ptr<void> removal{nullptr, [&](void* /*none*/) { parts.deployer->remove(temporary.id); }};
+  const std::shared_ptr<void> removal{nullptr, [&](void* /*none*/) { remove_or_leave_stray(parts, id, temporary.id); }};
   ProfileOptions options{.load = workload(parts, id, temporary.id),
                          .before_level = [&] { yield_to_clients(parts.router); }};
   options.load.requests = profile_level_requests;

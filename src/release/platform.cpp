@@ -16,6 +16,7 @@
 #include "release/release_run.h"
 #include "release/replicas.h"
 #include "release/stage_list.h"
+#include "release/strays.h"
 #include "release/variants.h"
 
 namespace slipway {
@@ -59,6 +60,7 @@ void Platform::start(std::string url) {
     if (is_serving(found)) start_restoring(*parts_, id);
     resume_variant(*parts_, id);
   }
+  if (options().deployer != "local") start_removing_strays(*parts_);
 }
 
 void Platform::extend_records(std::function<void(Json&)> add_fields) { add_fields_ = std::move(add_fields); }

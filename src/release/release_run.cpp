@@ -11,6 +11,7 @@
 #include "release/measurements.h"
 #include "release/record_fields.h"
 #include "release/replicas.h"
+#include "release/strays.h"
 
 namespace slipway {
 namespace {
@@ -41,7 +42,8 @@ void start_background_stages(PlatformParts& parts, const std::string& id) {
 
 /// Unless an action has changed the release's status meanwhile.
 void give_up(PlatformParts& parts, const std::string& id, std::string_view status, const Error& error) {
-  stop_replicas(parts, id);
+  parts.router.remove(id);
+  remove_or_leave_stray(parts, id, id);
   const std::scoped_lock lock{parts.changes};
   if (const std::string now = parts.catalog.status(id); now != "pending" && !is_serving(now)) return;
   parts.catalog.note(id, error_facts(&error));
@@ -61,7 +63,7 @@ class ReleaseRun {
       builder_.emplace(parts_, id_);
       for (std::size_t index = 0; index < stages.size(); ++index) {
         const StageResult& result = stages[index];
-        // Replicas do not outlast their platform.
+        // Local replicas do not outlast their platform, and a cluster's have to be adopted.
         if (result.status == "done" && result.name != stage::deploy) continue;
         if (result.name == stage::deploy) {
           building_.reset();

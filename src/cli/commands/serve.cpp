@@ -4,6 +4,7 @@
 #include "base/error_context.h"
 #include "base/progress.h"
 #include "cli/server_flags.h"
+#include "release/receipt_check.h"
 #include "release/submission.h"
 
 namespace slipway {
@@ -22,6 +23,7 @@ struct ServeFlags {
   std::size_t max_queue = SchedulerOptions{}.max_waiting_requests;
   std::size_t drain_timeout_s = ServeOptions{}.drain_timeout.count();
   bool report_cached_tokens = false;
+  bool check_receipt = false;
 };
 
 std::uint64_t kv_cache_bytes(const std::string& text) {
@@ -79,6 +81,8 @@ ServeOptions read_serve_flags(const ServeFlags& flags) {
 int run(const ServeFlags& flags) {
   const ServeOptions options = read_serve_flags(flags);
   try {
+    if (flags.check_receipt) check_against_receipt(options.source);
+    if (flags.check_receipt && options.reward) check_against_receipt(*options.reward);
     serve(options, [&](const std::string& url) { print_text(fmt::format("Serving {} at {}\n", options.name, url)); });
   } catch (const Error& error) {
     // A signal is how a server is meant to end, even while it is loading.
@@ -111,6 +115,8 @@ void define_serve(Command& command) {
               86'400);
   command.add("--report-cached-tokens", &flags.report_cached_tokens,
               "Say in each reply's usage how much of its prompt was cached");
+  command.add("--check-receipt", &flags.check_receipt,
+              "Refuse a model or reward model whose files are not those of its slipway.json");
   command.action = [&flags] { return run(flags); };
 }
 

@@ -156,7 +156,7 @@ class S3Folder final : public SourceFolder {
     snapshot_ = place_.cache_folder() / (".snapshot-" + short_digest(versions));
   }
 
-  static const std::string& plain_name(const std::string& name) {
+  static std::string plain_name(const std::string& name) {
     if (is_contained_path(name) && !name.contains('/')) return name;
     throw Error{Kind::environment, "the server lists {:?}, which leads out of the folder or is not a plain name", name};
   }

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bench import (
     best_of,
+    cluster,
     conversion,
     engine,
     fidelity,
@@ -40,6 +41,7 @@ PARTS = [
     "s3",
     "soak",
     "routing",
+    "cluster",
     "rate",
     "leaderboard",
     "fidelity",
@@ -92,6 +94,8 @@ def measure(part: str, scratch: Path, options: argparse.Namespace) -> None:
         ratings.measure_leaderboard(PROGRAM, scratch)
     elif part == "routing":
         routing.measure(PROGRAM, scratch)
+    elif part == "cluster":
+        cluster.measure(scratch, options.rounds)
     elif part == "fidelity":
         fidelity.measure(PROGRAM, scratch, options.threads)
     else:

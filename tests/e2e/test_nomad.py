@@ -107,6 +107,20 @@ def test_a_release_is_killed_scaled_promoted_adopted_and_torn_down_under_load(up
     assert (nomad.jobs(), nomad.get("/v1/vars"), nomad.tasks(), s3.keys(second["artifact"])) == ([], [], set(), [])
 
 
+def test_a_replica_that_keeps_dying_is_placed_anew(up, nomad, models):
+    with up() as running:
+        released(running, models[0], "bot", target="gguf:f32")
+        expected, killed = reply(running, "bot"), set()
+        for _ in range(3):
+            (task,) = wait_until(lambda: nomad.tasks("bot-v1") - killed)
+            os.kill(task, signal.SIGKILL)
+            killed.add(task)
+        wait_until(lambda: nomad.tasks("bot-v1") - killed)
+        assert reply(running, "bot") == expected
+        allocations = nomad.get(f"/v1/job/{nomad.jobs()[0]}/allocations")
+        assert [each["ClientStatus"] == "failed" for each in allocations].count(True) == len(allocations) - 1 == 1
+
+
 def test_a_replica_gets_its_settings_whole_and_its_secrets_in_private(up, nomad, models):
     formatter = {"memory_template": "${{NOMAD_ALLOC_ID}} %{{ if }} $${memory}\n", "response_template": "%{bot_name}:"}
     with gate() as door, up(env=door.env, profile=True) as running:
@@ -226,3 +240,16 @@ def test_wrong_settings_start_nothing(s3, tmp_path, flags, address, words):
     env = s3.env | nomad_variables(address) | {"SLIPWAY_HOME": str(tmp_path / "home")}
     assert words in slipway("up", *flags, env=env, status=2).stderr
     assert not (tmp_path / "home").exists()
+
+
+def test_serve_holds_a_folder_to_its_receipt(models, tmp_path):
+    def refusal(folder, status):
+        return slipway("serve", folder, "--check-receipt", "--port=0", status=status, timeout=120).stderr
+
+    assert "is not a folder with a slipway.json" in refusal(models[0], 2)
+    slipway("convert", models[0], tmp_path / "release")
+    config = tmp_path / "release" / "config.json"
+    config.write_text(config.read_text() + " ")
+    assert "config.json: is not the file that its receipt describes" in refusal(config.parent, 1)
+    config.unlink()
+    assert "config.json: is in the receipt, but missing" in refusal(config.parent, 1)

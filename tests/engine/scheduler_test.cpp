@@ -249,6 +249,7 @@ TEST(Scheduler, SurvivesManyThreadsThatSubmitStopAndLeave) {
   };
   {
     std::vector<std::jthread> clients;
+    clients.reserve(8);
     for (unsigned seed = 0; seed < 8; ++seed) clients.emplace_back(client, seed);
   }
   EXPECT_TRUE(becomes_empty(scheduler));

@@ -17,7 +17,7 @@ from bench import random_model, routing
 from bench.publish_s3 import test_support
 from bench.report import figure, goal, spread
 
-SIZES = random_model.Sizes(width=512, layers=8, heads=8, kv_heads=4, mlp_width=1536, vocabulary=4096)
+SIZES = random_model.Sizes(width=512, layers=4, heads=8, kv_heads=4, mlp_width=1536, vocabulary=4096)
 PROMPT_TOKENS = 512
 CLIENTS = 8
 STREAMED_TOKENS = 64
@@ -141,10 +141,10 @@ def measure_in_network(scratch: Path, rounds: int, sizes: random_model.Sizes, re
             for _ in range(2):
                 platform.ship(scratch / "tiny", "--to=gguf:f32", "--replicas=2")
             measure_losses(platform, nomad, rounds)
-            measure_routing(platform, 250 * requests)
+            measure_routing(platform, 150 * requests)
 
 
-def measure(scratch: Path, rounds: int, sizes: random_model.Sizes = SIZES, requests: int = 32) -> None:
+def measure(scratch: Path, rounds: int, sizes: random_model.Sizes = SIZES, requests: int = 48) -> None:
     if len(os.sched_getaffinity(0)) < 2:
         raise SystemExit("two replicas need two cores")
     # In a process of its own, since an ordinary user cannot leave a network namespace again.

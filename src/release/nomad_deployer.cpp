@@ -88,7 +88,7 @@ class NomadDeployer final : public Deployer {
   /// A node that is cut off never says so, hence the limit.
   void wait_until_stopped(const std::string& name) {
     const auto is_live = [](const Field& allocation) {
-      const std::string& status = allocation["ClientStatus"].text();
+      const std::string_view status = allocation["ClientStatus"].text();
       return status == "pending" || status == "running";
     };
     for (const Stopwatch waited; waited.seconds() < 2 * replica_stop_grace_s && !interrupted();) {

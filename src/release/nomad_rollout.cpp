@@ -82,7 +82,7 @@ class NomadRolloutWatcher {
   std::optional<std::string> look() {
     std::vector<Field> live;
     for (const Field& allocation : api_.ask("GET", fmt::format("job/{}/allocations", rollout_.job)).items()) {
-      const std::string& status = allocation["ClientStatus"].text();
+      const std::string_view status = allocation["ClientStatus"].text();
       if (allocation["CreateIndex"].integer() > rollout_.index) {
         for (const Field& event : nomad_events(allocation)) {
           const std::string line = fmt::format("{}: {}", title_of(allocation), nomad_event_text(event));
@@ -95,8 +95,7 @@ class NomadRolloutWatcher {
       }
     }
     if (live.size() < deployment_.replicas) {
-      const std::string reason =
-          nomad_placement_failure(api_.ask("GET", fmt::format("job/{}/evaluations", rollout_.job)));
+      std::string reason = nomad_placement_failure(api_.ask("GET", fmt::format("job/{}/evaluations", rollout_.job)));
       if (reason.starts_with("Nomad cannot")) log_once(reason, reason);
       return reason;
     }
@@ -152,7 +151,7 @@ class NomadRolloutWatcher {
     std::string cause = events.empty() ? "Nomad gives no reason" : nomad_event_text(events.back());
     Kind kind = Kind::environment;
     for (const Field& event : events) {
-      const std::string& type = event["Type"].text();
+      const std::string_view type = event["Type"].text();
       if (type != "Terminated" && !type.contains("Fail")) continue;
       cause = nomad_event_text(event);
       kind = event["ExitCode"].json() == exit_status(Kind::bad_input) ? Kind::bad_input : Kind::environment;
@@ -182,9 +181,9 @@ std::map<std::string, std::string> nomad_endpoints(NomadApi& api, const std::str
   for (const Field& instance : api.ask("GET", "service/" + job).items()) {
     // Any job can register under this name, and must not be sent the key.
     if (instance["JobID"].text() != job) continue;
-    const std::string& host = instance["Address"].text();
-    urls[instance["AllocID"].text()] =
-        fmt::format("http://{}:{}", host.contains(':') ? "[" + host + "]" : host, instance["Port"].integer());
+    const std::string_view host = instance["Address"].text();
+    urls[instance["AllocID"].text()] = fmt::format(
+        "http://{}:{}", host.contains(':') ? fmt::format("[{}]", host) : std::string{host}, instance["Port"].integer());
   }
   return urls;
 }

@@ -26,7 +26,7 @@ void adopt_folder(Catalog& catalog, const ReleaseId& id, const std::filesystem::
   if (!receipt["verification"]["passed"].flag(false)) receipt["verification"].fail("has not passed");
   std::int64_t bytes = 0;
   for (const Field& file : receipt["files"].items()) bytes += file["size"].integer(0, INT64_MAX >> 20);
-  const std::string& target = receipt["target"].text();
+  const std::string target = receipt["target"].text();
   const Submission submission{.source = folder, .name = id.slug, .target = parse_target(target)};
   const std::string key = id.text();
   const Json model_facts = servable_model_facts(open_checkpoint(folder));

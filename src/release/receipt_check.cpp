@@ -28,7 +28,7 @@ void check_against_receipt(const std::string& source) {
   }
   folder.fetch(names);
   for (const Field& file : files) {
-    const std::string& name = file["path"].text();
+    const std::string name = file["path"].text();
     // The download has been held to the hash that the store lists.
     std::string sha256 = folder.listed_sha256(name);
     if (sha256.empty()) sha256 = sha256_of_source(*folder.open(name));

@@ -26,9 +26,12 @@ void spell_flag(const std::string& name, const Value& value, std::vector<std::st
   }
 }
 
+}  // namespace
+
 void add_cluster_flags(Command& command, PlatformFlags& flags) {
   ClusterOptions& cluster = flags.cluster;
   command.add("--image IMAGE", &cluster.image, "The container image of a cluster's replicas");
+  command.add("--vllm-image IMAGE", &cluster.vllm_image, "On KServe, let vLLM from this image generate the text");
   command.add("--replica-program PATH", &cluster.program,
               "Where slipway lies on Nomad's nodes, if there is no image (default: where it lies here)");
   command.add("--namespace NAME", &cluster.name_space, "The cluster's namespace (default: your login's)");
@@ -41,8 +44,6 @@ void add_cluster_flags(Command& command, PlatformFlags& flags) {
   command.add("--ready-timeout SECONDS", &cluster.ready_timeout_s,
               "How long a cluster has to get a release's replicas ready (default: 600)", 1, 86'400);
 }
-
-}  // namespace
 
 void add_platform_flags(Command& command, PlatformFlags& flags) {
   const PlatformOptions usual;
@@ -69,6 +70,14 @@ void add_platform_flags(Command& command, PlatformFlags& flags) {
   command.add("--threads N", &flags.threads, "Threads to compute with (default: the available cores)", 1, 1024);
 }
 
+ClusterOptions cluster_options(const PlatformFlags& flags) {
+  ClusterOptions cluster = flags.cluster;
+  if (flags.replica_memory) {
+    cluster.memory_bytes = within("--replica-memory", [&] { return parse_bytes(*flags.replica_memory); });
+  }
+  return cluster;
+}
+
 PlatformServerOptions platform_options(const PlatformFlags& flags) {
   if (flags.api_key == "") throw Error{Kind::bad_input, "--api-key is empty; give a key or leave the flag out"};
   PlatformServerOptions options{
@@ -81,10 +90,7 @@ PlatformServerOptions platform_options(const PlatformFlags& flags) {
   platform.home = slipway_home();
   platform.store = flags.store;
   platform.deployer = flags.deployer.value_or(platform.deployer);
-  platform.cluster = flags.cluster;
-  if (flags.replica_memory) {
-    platform.cluster.memory_bytes = within("--replica-memory", [&] { return parse_bytes(*flags.replica_memory); });
-  }
+  platform.cluster = cluster_options(flags);
   platform.engine = flags.engine.value_or(platform.engine);
   platform.default_reward = flags.default_reward;
   platform.safety_judge = flags.safety_judge.value_or(platform.safety_judge);

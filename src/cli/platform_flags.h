@@ -31,6 +31,10 @@ struct PlatformFlags {
 };
 
 void add_platform_flags(Command& command, PlatformFlags& flags);
+/// Those of them that describe a cluster's replicas.
+void add_cluster_flags(Command& command, PlatformFlags& flags);
+
+ClusterOptions cluster_options(const PlatformFlags& flags);
 
 /// How the flags and the environment say to run the platform. Throws bad_input for what it would refuse in that.
 PlatformServerOptions platform_options(const PlatformFlags& flags);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "release/artifact_store.h"
+#include "release/ledger.h"
 
 namespace slipway {
 
@@ -19,6 +20,8 @@ ReplicaResources replica_resources(const Deployment& deployment, const ClusterOp
           .disk_mib = 256 + weights_mib,
           .gpus = options.gpus.value_or(0)};
 }
+
+std::string cluster_platform_id(Database& ledger) { return ledger_secret(ledger, "platform id").substr(0, 16); }
 
 std::string cluster_name(std::string_view platform_id, std::string_view deployment_id) {
   std::string name;

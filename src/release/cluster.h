@@ -16,6 +16,7 @@ struct ClusterOptions {
   std::optional<std::string> program;         ///< Nomad without an image: where `slipway` lies on the nodes.
   std::optional<std::string> name_space;      ///< Absent: the one that the user's login names.
   std::optional<std::string> store_secret;    ///< What holds the store's credentials in the cluster.
+  std::optional<std::string> vllm_image;      ///< KServe: vLLM generates, beside each replica.
   std::optional<std::size_t> cores;           ///< This and the next two are for each replica.
   std::optional<std::uint64_t> memory_bytes;  ///< Absent: from the artifact's size.
   std::optional<std::size_t> gpus;
@@ -36,6 +37,11 @@ struct ReplicaResources {
 };
 
 ReplicaResources replica_resources(const Deployment& deployment, const ClusterOptions& options);
+
+class Database;
+
+/// 16 hexadecimal digits that mark what this ledger's platform runs on a cluster.
+std::string cluster_platform_id(Database& ledger);
 
 /// A DNS label of at most 40 characters that starts with a letter, as in "my-bot-v2-1f3a9c0d". Its end is a hash of
 /// both arguments, so that neither ids that differ only in punctuation nor two platforms on one cluster share a name.

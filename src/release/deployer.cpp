@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "release/artifact_store.h"
 #include "release/cluster.h"
+#include "release/kserve_deployer.h"
 #include "release/local_deployer.h"
 #include "release/nomad_deployer.h"
 
@@ -21,6 +22,8 @@ std::vector<std::string> serve_arguments(const Deployment& deployment) {
 
 std::unique_ptr<Deployer> make_deployer(std::string_view name, const ClusterOptions& cluster,
                                         const std::string& platform_id) {
+  if (name == "kserve") return make_kserve_deployer(cluster, platform_id);
+  if (cluster.vllm_image) throw Error{Kind::bad_input, "--vllm-image needs --deployer kserve"};
   if (name == "nomad") return make_nomad_deployer(cluster, platform_id);
   if (name != "local") throw Error{Kind::bad_input, "--deployer must be local, nomad or kserve, not '{}'", name};
   if (cluster != ClusterOptions{}) {

@@ -15,6 +15,7 @@ struct Deployment {
   std::string id;        ///< Unique on the platform, and the model's name in each replica.
   std::string artifact;  ///< A folder, or s3://...
   std::uint64_t artifact_bytes = 0;
+  std::string target;                 ///< The artifact's, as in "gguf:q8_0".
   std::optional<std::string> reward;  ///< A SOURCE.
   std::uint64_t reward_bytes = 0;
   std::string config;  ///< JSON for `serve --config`, or empty.

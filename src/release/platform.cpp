@@ -10,6 +10,7 @@
 #include "release/adoption.h"
 #include "release/artifact_store.h"
 #include "release/artifacts.h"
+#include "release/kserve_manifest.h"
 #include "release/ledger.h"
 #include "release/leftovers.h"
 #include "release/platform_parts.h"
@@ -122,7 +123,10 @@ std::vector<Json> Platform::records() {
 void Platform::log(const std::string& id, std::string_view line) { parts_->log(resolve(id), line); }
 
 std::string Platform::manifest(const std::string& id) {
-  return parts_->deployer->manifest(deployment_of(*parts_, resolve(id)));
+  const Deployment deployment = deployment_of(*parts_, resolve(id));
+  // Local replicas have no manifest of their own, but a cluster can run the same release.
+  if (options().deployer == "local") return kserve_manifest(deployment, {}, cluster_platform_id(database()));
+  return parts_->deployer->manifest(deployment);
 }
 
 }  // namespace slipway

@@ -32,7 +32,7 @@ PlatformParts::PlatformParts(PlatformOptions given)
       lock{options.home},
       ledger{open_ledger(options.home)},
       replica_key{ledger_secret(*ledger, "replica key")},
-      deployer{make_deployer(options.deployer, options.cluster, ledger_secret(*ledger, "platform id").substr(0, 16))} {}
+      deployer{make_deployer(options.deployer, options.cluster, cluster_platform_id(*ledger))} {}
 
 PlatformParts::ReleaseTurns& PlatformParts::turns_of(const std::string& id) {
   const std::scoped_lock held{turns_mutex};

@@ -9,6 +9,8 @@ namespace slipway {
 
 /// As the ledger has it now. Throws bad_input unless the model is in the store.
 Deployment deployment_of(PlatformParts& parts, const std::string& id);
+/// The same with no platform running, and so without a key.
+Deployment recorded_deployment(Catalog& catalog, const std::string& id, const PlatformOptions& options);
 
 /// Runs `deployment`, with its messages in the log of the release `id`. Throws Kind::interrupted.
 void run_deployment(PlatformParts& parts, const std::string& id, const Deployment& deployment);

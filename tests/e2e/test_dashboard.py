@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from support.background import wait_until
 from support.browser import chromium, tab
 from support.platform import platform
+from support.program import slipway_json
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 SHORT = {"max_output_tokens": 4, "best_of": 3}
@@ -40,8 +41,8 @@ def page(browser, site):
 
 
 def test_an_empty_platform_asks_for_a_key_and_says_what_to_do_next(browser, tmp_path):
+    key = slipway_json("key", "add", MARKUP, "--role", "user", env={"SLIPWAY_HOME": str(tmp_path)})["key"]
     with platform(tmp_path, "--require-keys") as server, tab(browser, server) as page:
-        key = server.cli_json("key", "add", MARKUP, "--role", "user")["key"]
         page.goto("/")
         page.get_by_label("Key").fill("wrong")
         page.get_by_role("button", name="Sign in").click()

@@ -78,7 +78,7 @@ class ReplyTimer {
     read(event);
     const auto has_text = [&](const char* path) {
       const Json text = value_at(event, path);
-      return text.is_string() && text != "";
+      return text.is_string() && !text.get_ref<const std::string&>().empty();
     };
     const bool ends = has_text("/choices/0/finish_reason");
     has_ended_ = has_ended_ || ends || data == "[DONE]";

@@ -3,7 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/folder.h"
 #include "base/quoting.h"
+#include "release/adoption.h"
 #include "release/catalog.h"
 #include "release/home.h"
 #include "release/ledger.h"
@@ -12,7 +14,11 @@
 namespace slipway {
 
 ReleaseReader::ReleaseReader() : client_{PlatformClient::connect_if_running()} {
-  if (!client_ && has_ledger(slipway_home())) ledger_ = open_ledger(slipway_home());
+  const std::filesystem::path home = slipway_home();
+  if (client_ || (!has_ledger(home) && !is_folder(home / "releases"))) return;
+  ledger_ = open_ledger(home);
+  Catalog catalog{*ledger_};
+  adopt_shipped_folders(catalog, home);
 }
 
 Database& ReleaseReader::ledger_for(const std::string& id) {

@@ -2,20 +2,18 @@
 
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
-#include <cctype>
 #include <map>
 
 #include "base/byte_source.h"
 #include "base/folder.h"
 #include "cli/source_flags.h"
+#include "release/form.h"
 
 namespace slipway {
 namespace {
 
 bool is_submission_file(const std::filesystem::path& path) {
-  std::string ending = path.extension();
-  std::ranges::transform(ending, ending.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const std::string ending = ascii_lowered(path.extension().native());
   if (is_folder(path) || !entry_exists(path)) return false;
   // The index of a sharded model is JSON too.
   if (ending == ".json") {
@@ -75,6 +73,14 @@ Submission read_submission(const SubmissionFlags& flags, const std::optional<std
     }
     throw Error{Kind::bad_input, "{}", lines};
   }
+}
+
+Json with_sources_as_typed(Json record, const SubmissionFlags& flags) {
+  const SourceOptions& source = flags.source_options;
+  if (!is_submission_file(flags.source)) record["model_repo"] = flags.source;
+  if (source.lora) record["lora"] = *source.lora;
+  if (!source.average.empty()) record["average"] = source.average;
+  return record;
 }
 
 }  // namespace slipway

@@ -24,4 +24,7 @@ void add_submission_flags(Command& command, SubmissionFlags& flags);
 /// With every local path absolute. Throws all that is wrong with it at once.
 Submission read_submission(const SubmissionFlags& flags, const std::optional<std::string>& engine);
 
+/// The release's record with the command line's own spelling of each source, where the ledger has absolute paths.
+Json with_sources_as_typed(Json record, const SubmissionFlags& flags);
+
 }  // namespace slipway

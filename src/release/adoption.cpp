@@ -35,6 +35,7 @@ void adopt_folder(Catalog& catalog, const ReleaseId& id, const std::filesystem::
 
   Database& ledger = catalog.ledger();
   ledger.transaction([&] {
+    if (catalog.has(key)) return;  // Another process was first.
     catalog.add(id, submission, {}, "inactive", "found in the home", ledger_time(written.st_mtime));
     catalog.note(key, model_facts);
     Artifact model{.release = key, .target = target, .state = Artifact::State::stored, .address = folder};

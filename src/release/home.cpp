@@ -27,11 +27,7 @@ HomeLock::HomeLock(const std::filesystem::path& home) {
   // A command that asks whether a platform is running holds the lock for an instant.
   for (int tries = 1; ::flock(file_.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
     if (errno != EWOULDBLOCK) throw file_error(errno, "lock", path);
-    if (tries == 10) {
-      throw Error{Kind::bad_input,
-                  "a platform is already running in {}; stop it with `slipway down`, or set another SLIPWAY_HOME",
-                  home};
-    }
+    if (tries == 10) throw HomeInUse{home};
     sleep_unless_interrupted(0.05);
   }
 }

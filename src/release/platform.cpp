@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <ranges>
 #include <utility>
 
@@ -45,7 +46,7 @@ Platform::Platform(PlatformOptions options) : parts_{std::make_unique<PlatformPa
 
 Platform::~Platform() = default;
 
-void Platform::start(std::string url) {
+void Platform::start(std::string url, const std::vector<std::string>& left_alone) {
   url_ = std::move(url);
   for (const auto& [name, id] : parts_->names.targets()) router().point(name, id);
   for (const std::string& id : catalog().ids()) {
@@ -54,12 +55,13 @@ void Platform::start(std::string url) {
       finish_teardown(*parts_, id);
       continue;
     }
+    resume_variant(*parts_, id);
+    if (std::ranges::contains(left_alone, id)) continue;
     if (found == "pending") {
       log(id, "The platform has started again, and resumes this release");
       start_stages(*parts_, id);
     }
     if (is_serving(found)) start_restoring(*parts_, id);
-    resume_variant(*parts_, id);
   }
   if (options().deployer != "local") start_removing_strays(*parts_);
 }
@@ -109,7 +111,7 @@ std::vector<std::string> Platform::serving() {
 
 Json Platform::record(const std::string& id) {
   Json found = catalog().record(id);
-  if (!url_.empty() && is_serving(found["status"].get<std::string>())) found["url"] = url_;
+  if (is_serving(found["status"].get<std::string>())) found["url"] = url_;
   if (add_fields_) add_fields_(found);
   return found;
 }

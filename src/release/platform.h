@@ -29,9 +29,10 @@ class Platform {
   /// Interrupts the stages, which the next platform resumes, and stops the replicas.
   ~Platform();
 
-  /// Restores what was deployed and resumes what was unfinished, in the background. `url` is where clients reach the
-  /// platform, which the records of serving releases show. Call it once, before any action.
-  void start(std::string url = {});
+  /// Restores what was deployed and resumes what was unfinished, in the background, but for the ids in `left_alone`.
+  /// `url` is where clients reach the platform, which the records of serving releases show. Call it once, before any
+  /// action.
+  void start(std::string url, const std::vector<std::string>& left_alone);
   /// `add_fields` completes every record from now on. Call it before start().
   void extend_records(std::function<void(Json& record)> add_fields);
 

@@ -89,6 +89,7 @@ Json first_facts(const Submission& submission) {
                 {"engine", submission.engine},
                 {"replicas", submission.replicas},
                 {"reward_model", submission.reward},
+                {"foreground", false},
                 {"gates",
                  {{"max_kl", submission.limits.max_kl},
                   {"max_p95_latency_s", submission.max_p95_latency_s},

@@ -58,7 +58,9 @@ class ReleaseRun {
   void run() {
     std::vector<StageResult> stages = read_stages(*parts_.ledger, id_);
     std::erase_if(stages, [](const StageResult& result) { return result.background; });
-    const bool was_served = stages.back().status == "done";  // Its gates have no more to say.
+    // Either way its gates have no more to say.
+    const bool is_adopted = stages.front().status == "done" && parts_.catalog.facts(id_).at("source_digest").is_null();
+    const bool was_served = is_adopted || stages.back().status == "done";
     try {
       builder_.emplace(parts_, id_);
       for (std::size_t index = 0; index < stages.size(); ++index) {

@@ -7,6 +7,7 @@
 #include "base/progress.h"
 #include "base/random.h"
 #include "base/url.h"
+#include "release/home.h"
 #include "release/keys.h"
 #include "release/ledger.h"
 #include "release/platform.h"
@@ -37,11 +38,19 @@ std::string reachable_url(const std::string& url) {
   return origin->text();
 }
 
-HttpResponse answer_for_platform(const Api& api, const Gatekeeper& gatekeeper, PlatformMetrics& metrics,
-                                 const HttpRequest& request) {
+/// Whether `slipway serve` has the route too, so that a script may take its first 200 to mean that the model is there.
+bool is_model_route(const ApiRoute& route) {
+  return route.path == "/health" || (route.access != Access::anyone && !route.path.starts_with("/api/"));
+}
+
+HttpResponse answer_for_platform(const Api& api, const Gatekeeper& gatekeeper, const ForegroundShip& ship,
+                                 PlatformMetrics& metrics, const HttpRequest& request) {
   const Stopwatch since_arrival;
   const ApiRoute* route = api.find(request);
   std::optional<HttpResponse> refusal = gatekeeper.refuse_foreign(request);
+  if (!refusal && route != nullptr && is_model_route(*route) && ship.is_starting()) {
+    refusal = error_response(503, "the model is still being shipped; try again shortly");
+  }
   const auto identify = [&](const HttpRequest& asked) { return gatekeeper.identify(asked); };
   HttpResponse response = refusal ? std::move(*refusal) : Api::answer(route, request, identify);
 
@@ -85,21 +94,17 @@ void check_options(const PlatformServerOptions& options) {
   }
 }
 
-void run_platform(const PlatformServerOptions& options,
-                  const std::function<void(const std::string& url, const PlatformAddress& address)>& on_ready) {
+void run_platform(const PlatformServerOptions& options, const std::function<void(const RunningPlatform&)>& on_ready) {
   check_options(options);
   const std::filesystem::path& home = options.platform.home;
-  if (const auto running = find_platform(home)) {
-    throw Error{Kind::bad_input,
-                "a platform is already running in {}, at {}; stop it with `slipway down`, or set another SLIPWAY_HOME",
-                home, running->url};
-  }
+  if (const auto running = find_platform(home)) throw HomeInUse{home, running->url};
   Listener listener{options.access.host, options.port};
   HttpServer server{listener};
   const PlatformAddress address{.url = reachable_url(listener.url()), .token = random_hex(32)};
 
   Platform platform{options.platform};
   Arena arena{platform};
+  ForegroundShip ship{platform, options.for_ship};
   // With a connection of their own, requests never wait for the ledger's writers.
   const std::unique_ptr<Database> keys = open_ledger(home);
   const Gatekeeper gatekeeper{options.access, *keys, address.token};
@@ -107,20 +112,20 @@ void run_platform(const PlatformServerOptions& options,
 
   Api api;
   add_status_routes(api, gatekeeper, metrics, platform.options());
-  add_proxy_routes(api, platform.router());
+  add_proxy_routes(api, platform.router(), ship);
   add_release_routes(api, platform);
   add_arena_routes(api, arena);
   add_openapi_route(api);
   add_page_routes(api);
 
-  platform.start(listener.url());
+  platform.start(address.url, ship.predecessors());
   arena.start();
   std::optional<PublishedAddress> published;
   const auto announce = [&] {
     published.emplace(home, address);
-    on_ready(listener.url(), address);
+    on_ready({listener.url(), address, ship});
   };
-  server.run([&](const HttpRequest& request) { return answer_for_platform(api, gatekeeper, metrics, request); },
+  server.run([&](const HttpRequest& request) { return answer_for_platform(api, gatekeeper, ship, metrics, request); },
              announce, platform_grace);
 }
 

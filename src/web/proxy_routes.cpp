@@ -55,10 +55,11 @@ HttpResponse proxied_response(RoutedReply reply) {
   return response;
 }
 
-HttpResponse proxy_call(Router& router, const std::string& path, const ApiCall& call) {
+HttpResponse proxy_call(Router& router, const ForegroundShip& ship, const std::string& path, const ApiCall& call) {
   const Field body = call.json();
   std::optional<std::string> model;
   if (body["model"] && !body["model"].text().empty()) model = body["model"].text();
+  if (model && ship.is_placeholder(*model)) model.reset();
   try {
     return proxied_response(router.forward(model, path, body.json(), call.request.throw_if_abandoned));
   } catch (const NoReplica& error) {
@@ -95,15 +96,15 @@ HttpResponse one_routed_model(const Router& router, const std::string& model) {
 
 }  // namespace
 
-void add_proxy_routes(Api& api, Router& router) {
+void add_proxy_routes(Api& api, Router& router, const ForegroundShip& ship) {
   api.add({"GET", "/v1/models", Access::user, [&router](const ApiCall& /*call*/) {
              return json_response({{"object", "list"}, {"data", routed_models(router)}});
            }});
   api.add({"GET", "/v1/models/{id}", Access::user,
            [&router](const ApiCall& call) { return one_routed_model(router, call.id); }});
   for (const char* path : {"/v1/completions", "/v1/chat/completions", "/tokenize", "/apply-template"}) {
-    api.add(
-        {"POST", path, Access::user, [&router, path](const ApiCall& call) { return proxy_call(router, path, call); }});
+    api.add({"POST", path, Access::user,
+             [&router, &ship, path](const ApiCall& call) { return proxy_call(router, ship, path, call); }});
   }
 }
 

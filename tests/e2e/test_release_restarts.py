@@ -159,8 +159,11 @@ def test_folders_from_before_the_ledger_become_inactive_releases(up, model, arti
         shutil.copytree(artifact, home / "releases" / name)
     (home / "releases/old-v11/slipway.json").write_text("{")
     shutil.copytree(artifact, home / "staging/slipway-work-abcdef/artifact")
+    before_any_start = slipway_json("list", env={"SLIPWAY_HOME": home})["releases"]
+    shutil.copytree(artifact, home / "releases/old-v1")
     with up() as running:
-        listed = running.get("/api/releases")["releases"]
+        latest, *listed = running.get("/api/releases")["releases"]
+        assert (latest["submission_id"], listed) == ("old-v1", before_any_start)
         assert [(each["submission_id"], each["status"]) for each in listed] == [
             ("old-v10", "inactive"),
             ("old-v2", "inactive"),
@@ -168,6 +171,8 @@ def test_folders_from_before_the_ledger_become_inactive_releases(up, model, arti
         assert listed[0]["verification"] == json.loads((artifact / "slipway.json").read_text())["verification"]
         assert listed[0]["model_num_parameters"] == slipway_json("inspect", model)["parameters"]
         assert list((home / "staging").iterdir()) == []
+        shutil.rmtree(home / "releases/old-v1")
+        assert running.cli_json("redeploy", "old-v1", status=2)["status"] == "inactive"
         assert running.cli_json("redeploy", "old-v2")["status"] == "deployed"
         assert reply(running, "old") == expected
         assert released(running, model, "old")["submission_id"] == "old-v12"
@@ -223,8 +228,9 @@ def test_an_outside_engine_does_not_outlive_a_killed_platform(up, model, monkeyp
                 commands.append((process / "cmdline").read_text(errors="replace"))
         return [each for each in commands if each.partition("\0")[0].endswith("llama-server") and f"{home}/" in each]
 
-    with up() as running:
-        assert released(running, model, "outside", engine="llama-server")["engine"] == "llama-server"
+    with up("--engine", "llama-server") as running:
+        assert released(running, model, "outside")["engine"] == "llama-server"
+        assert released(running, model, "inside", engine="builtin")["engine"] == "builtin"
         assert reply(running, "outside")
         assert len(engines(running.home)) == 1
         end(running, signal.SIGKILL)

@@ -1,14 +1,14 @@
 #include <nlohmann/json.hpp>
 
-#include <utility>
-
 #include "base/error.h"
+#include "base/home.h"
 #include "base/progress.h"
 #include "base/quoting.h"
 #include "cli/background_platform.h"
 #include "cli/release_actions.h"
 #include "cli/release_text.h"
 #include "cli/submission_flags.h"
+#include "release/home.h"
 
 namespace slipway {
 namespace {
@@ -31,22 +31,45 @@ void announce_release(const Json& record, bool needs_key) {
     log_info("The name {} stays with an earlier release until `slipway promote {}`.", shell_quoted(name), id);
 }
 
-/// Returns once the release is serving. `ending` says how the platform goes on.
-void submit_and_follow(PlatformClient client, const Submission& submission, bool as_json, std::string_view ending) {
-  const std::string id = client.post("/api/releases", submission_json(submission)).at("submission_id");
+/// Returns the record of a release that is no longer pending.
+Json follow_release(PlatformClient& client, const std::string& id) {
   log_info("Submitted {}", id);
-  Json record;
   try {
-    record = LogFollower{client, id}.follow();
+    return LogFollower{client, id}.follow();
   } catch (const Error& error) {
     if (error.kind() != Kind::interrupted) throw;
-    throw Error{error.kind(), "interrupted; {0} goes on whenever the platform runs, until `slipway teardown {0}`", id};
+    throw Error{error.kind(), "interrupted; {0} goes on whenever `slipway up` runs, until `slipway teardown {0}`", id};
   }
-  if (as_json) print_json(record);
+}
+
+/// Throws why the release is not serving, unless it is. `ending` says how the platform goes on.
+void report_release(PlatformClient& client, const Json& record, const ShipFlags& flags, std::string_view ending) {
+  if (flags.json) print_json(with_sources_as_typed(record, flags.submission));
   require_serving(record);
-  if (!as_json) announce_release(record, client.get("/api/me").at("keys_required"));
+  if (!flags.json) announce_release(record, client.get("/api/me").at("keys_required"));
   log_info("The dashboard is at {0}, and OpenAI's clients take the base URL {0}/v1. {1}",
            record.at("url").get<std::string>(), ending);
+}
+
+void ship_to(PlatformClient& client, const Submission& submission, const ShipFlags& flags) {
+  const std::string id = client.post("/api/releases", submission_json(submission)).at("submission_id");
+  report_release(client, follow_release(client, id), flags, "`slipway down` stops the platform.");
+}
+
+/// Returns false, having submitted nothing, if another platform took the home at the same moment.
+bool ship_in_foreground(PlatformServerOptions options, const Submission& submission, const ShipFlags& flags) {
+  options.for_ship = true;
+  try {
+    run_platform(options, [&](const RunningPlatform& running) {
+      PlatformClient client{running.address};
+      const std::string id = running.ship.submit(submission);
+      if (is_serving(follow_release(client, id).at("status").get<std::string>())) running.ship.take_over();
+      report_release(client, client.get(release_path(id)), flags, "Ctrl-C stops the platform.");
+    });
+  } catch (const HomeInUse&) {
+    return false;
+  }
+  return true;
 }
 
 void warn_of_unused_flags(PlatformClient& client, PlatformFlags flags) {
@@ -59,29 +82,28 @@ void warn_of_unused_flags(PlatformClient& client, PlatformFlags flags) {
   for (std::string& word : unused) word = word.substr(0, word.find('='));
   if (flags.api_key) unused.emplace_back("--api-key");
   if (unused.empty()) return;
-  log_info("The platform at {} keeps the settings that it was started with; not used: {}", client.url(),
-           format_list(unused, SIZE_MAX));
+  log_info(
+      "The platform at {} keeps the settings that it was started with; not used: {}. Another SLIPWAY_HOME has a "
+      "platform of its own.",
+      client.url(), format_list(unused, SIZE_MAX));
 }
 
 int run_ship(const ShipFlags& flags) {
   const Submission submission = read_submission(flags.submission, flags.platform.engine);
-  constexpr std::string_view stays_up = "`slipway down` stops the platform.";
-  if (std::optional<PlatformClient> running = PlatformClient::connect_if_running()) {
-    warn_of_unused_flags(*running, flags.platform);
-    submit_and_follow(std::move(*running), submission, flags.json, stays_up);
-    return 0;
+  if (!find_platform(slipway_home())) {
+    const PlatformServerOptions options = platform_options(flags.platform);
+    check_submission(submission, options.platform);
+    if (flags.detach) {
+      PlatformClient started{start_in_background(flags.platform)};
+      log_info("Started the platform in the background, at {}", started.url());
+      ship_to(started, submission, flags);
+      return 0;
+    }
+    if (ship_in_foreground(options, submission, flags)) return 0;
   }
-  const PlatformServerOptions options = platform_options(flags.platform);
-  check_submission(submission, options.platform);
-  if (flags.detach) {
-    const PlatformAddress address = start_in_background(flags.platform);
-    log_info("Started the platform in the background, at {}", address.url);
-    submit_and_follow(PlatformClient{address}, submission, flags.json, stays_up);
-  } else {
-    run_platform(options, [&](const std::string& /*url*/, const PlatformAddress& address) {
-      submit_and_follow(PlatformClient{address}, submission, flags.json, "Ctrl-C stops the platform.");
-    });
-  }
+  PlatformClient running = PlatformClient::connect();
+  warn_of_unused_flags(running, flags.platform);
+  ship_to(running, submission, flags);
   return 0;
 }
 

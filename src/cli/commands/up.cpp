@@ -11,8 +11,8 @@ void define_up(Command& command) {
   command.action = [&flags] {
     PlatformServerOptions options = platform_options(flags);
     options.platform.echo_log = true;
-    run_platform(options, [](const std::string& url, const PlatformAddress& /*address*/) {
-      print_text(fmt::format("The platform is at {}\n", url));
+    run_platform(options, [](const RunningPlatform& running) {
+      print_text(fmt::format("The platform is at {}\n", running.url));
       log_info("Submit a model there or with `slipway ship`. Ctrl-C or `slipway down` stops the platform.");
     });
     return 0;

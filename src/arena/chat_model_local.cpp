@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cctype>
 #include <chrono>
 #include <map>
@@ -7,6 +8,7 @@
 
 #include "arena/chat_model.h"
 #include "base/error.h"
+#include "base/field.h"
 #include "base/interrupt.h"
 #include "chat/prompt_builder.h"
 #include "engine/scheduler.h"
@@ -63,6 +65,12 @@ class LocalChatModel final : public ChatModel {
 };
 
 }  // namespace
+
+bool is_sequence_classifier(const Checkpoint& checkpoint) {
+  return checkpoint.config &&
+         std::ranges::any_of(Field{"config.json", checkpoint.config}["architectures"].items(),
+                             [](const Field& name) { return name.text().ends_with("ForSequenceClassification"); });
+}
 
 std::unique_ptr<ChatModel> local_chat_model(const Checkpoint& checkpoint, std::size_t threads) {
   return std::make_unique<LocalChatModel>(checkpoint, threads);

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cctype>
 #include <set>
+#include <utility>
 
 #include "arena/chat_model.h"
 #include "arena/labels.h"
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/error_context.h"
 #include "base/field.h"
 #include "base/http_client.h"
 #include "base/quoting.h"
@@ -17,7 +19,6 @@
 namespace slipway {
 namespace {
 
-constexpr const char* judge_key_variable = "SLIPWAY_JUDGE_API_KEY";
 constexpr double judge_timeout_s = 300;
 constexpr int judge_attempts = 4;
 constexpr std::size_t verdict_tokens = 24;
@@ -64,10 +65,8 @@ class RemoteChatModel final : public ChatModel {
                     {"max_tokens", max_tokens}};
     const ClientResponse response = send({"POST", root_ + "/chat/completions", {}, dump_json(body)});
     if (!response.succeeded()) throw refusal(response);
-    const Field choices = Field::parse(fmt::format("the reply of the judge at {}", root_), response.body)["choices"];
-    if (choices.items().empty()) choices.must_be("a list with a reply");
-    const Field content = choices.items().front()["message"]["content"];
-    return content ? content.text() : "";
+    return within(fmt::format("the judge at {}", root_),
+                  [&] { return chat_reply_text(parse_json(response.body, "the reply")); });
   }
 
   ClientResponse send(ClientRequest request) {
@@ -127,6 +126,13 @@ void check_judge_url(const std::string& url) {
 std::unique_ptr<ChatModel> remote_chat_model(const std::string& url) {
   check_judge_url(url);
   return std::make_unique<RemoteChatModel>(url);
+}
+
+std::string chat_reply_text(Json completion) {
+  const Field choices = Field{"the reply", std::make_shared<const Json>(std::move(completion))}["choices"];
+  if (choices.items().empty()) choices.must_be("a list with a reply");
+  const Field content = choices.items().front()["message"]["content"];
+  return content ? content.text() : "";
 }
 
 std::optional<std::size_t> answer_in(std::string_view reply, const std::vector<std::string>& answers) {

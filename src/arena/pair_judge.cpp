@@ -1,6 +1,5 @@
 #include "arena/pair_judge.h"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <memory>
@@ -30,11 +29,6 @@ PairJudge asking_judge(const std::shared_ptr<ChatModel>& model) {
   };
 }
 
-bool saved_as_classifier(const Checkpoint& checkpoint) {
-  return std::ranges::any_of(Field{"config.json", checkpoint.config}["architectures"].items(),
-                             [](const Field& name) { return name.text().ends_with("ForSequenceClassification"); });
-}
-
 }  // namespace
 
 std::optional<Outcome> judge_pair(ChatModel& judge, const Opening& opening, const std::string& reply_a,
@@ -50,7 +44,7 @@ std::optional<Outcome> judge_pair(ChatModel& judge, const Opening& opening, cons
 PairJudge open_pair_judge(const std::string& judge, std::size_t threads) {
   if (is_judge_url(judge)) return asking_judge(remote_chat_model(judge));
   const Checkpoint checkpoint = open_checkpoint(judge);
-  if (!saved_as_classifier(checkpoint)) return asking_judge(local_chat_model(checkpoint, threads));
+  if (!is_sequence_classifier(checkpoint)) return asking_judge(local_chat_model(checkpoint, threads));
   return [model = std::make_shared<RewardModel>(checkpoint, ChatSettings{}, threads)](
              const Opening& opening, const std::string& reply_a, const std::string& reply_b) -> std::optional<Outcome> {
     const std::vector<double> rewards = model->score(opening_scene(opening), std::array{reply_a, reply_b});

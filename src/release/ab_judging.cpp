@@ -10,6 +10,7 @@
 #include "base/wait.h"
 #include "release/ab_ledger.h"
 #include "release/battle_replies.h"
+#include "release/yielding.h"
 
 namespace slipway {
 namespace {
@@ -17,7 +18,6 @@ namespace {
 constexpr int max_failed_battles_in_a_row = 4;
 /// If this many battles from the start have no verdict, the judge cannot do the job.
 constexpr std::uint64_t trial_battles = 10;
-/// A platform that is never idle still gets on with its tests.
 constexpr double max_battle_delay_s = 5;
 
 /// Goes through all prompts before it repeats one. The order is shuffled, since files are often sorted by topic and a
@@ -32,13 +32,10 @@ std::size_t prompt_in_turn(const AbTest& test) {
 }
 
 void wait_for_battle_turn(Platform& platform, const AbSettings& settings) {
-  throw_if_interrupted();
-  while (!is_routed(platform, settings.challenger) || !is_routed(platform, settings.champion)) {
+  while (!can_reply(platform, settings.challenger) || !can_reply(platform, settings.champion)) {
     sleep_unless_interrupted(0.1);
   }
-  for (const Stopwatch waited; platform.router().live_requests() > 0 && waited.seconds() < max_battle_delay_s;) {
-    sleep_unless_interrupted(0.02);
-  }
+  yield_to_clients(platform.router(), max_battle_delay_s);
 }
 
 }  // namespace

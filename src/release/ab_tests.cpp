@@ -13,6 +13,7 @@
 #include "release/ab_judging.h"
 #include "release/battle_replies.h"
 #include "release/names.h"
+#include "release/stage_list.h"
 
 namespace slipway {
 namespace {
@@ -32,10 +33,8 @@ std::optional<Error> failure_of_judging(Platform& platform, BattleLog& battles, 
   try {
     judge_ab_test(platform, battles, id);
     return std::nullopt;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::exception& error) {
-    return Error{Kind::environment, "{}", error.what()};
+  } catch (...) {
+    return current_error();
   }
 }
 
@@ -154,7 +153,7 @@ void AbTests::promote_winner(const AbTest& test) {
     close(test, "done", fmt::format("{} was not promoted, because it became {}", winner, status));
     return;
   }
-  if (!is_routed(platform_, winner)) return;
+  if (!can_reply(platform_, winner)) return;
 
   std::vector<std::string> names = Names{platform_.database()}.pointing_to(champion);
   names.push_back(platform_.catalog().name(champion));

@@ -127,7 +127,13 @@ bool ArtifactBuilder::verify(Artifact& artifact) {
 
 std::string ArtifactBuilder::claim_address(const Artifact& artifact) {
   // The rest stays with the model, even if the platform has another store by now.
-  if (!artifact.is_model()) return address_under(find_artifact(*parts_.ledger, id_, "")->address, artifact.name);
+  if (!artifact.is_model()) {
+    std::string under = address_under(find_artifact(*parts_.ledger, id_, "")->address, artifact.name);
+    if (!is_in_s3(under) && entry_exists(under) && !is_folder(under)) {
+      throw Error{Kind::bad_input, "{}: is a file of the model itself; give the variant another name", under};
+    }
+    return under;
+  }
   std::string address = parts_.address_for(id_);
   if (is_occupied(address)) {
     throw Error{Kind::bad_input,

@@ -15,9 +15,6 @@ namespace slipway {
 /// No variant can have this name.
 inline constexpr std::string_view reward_artifact = "reward.model";
 
-/// Whether a model may have a subfolder of this name, so that a variant cannot.
-inline bool is_reserved_name(std::string_view name) { return name == "additional_chat_templates"; }
-
 /// One folder with a receipt that a release builds and stores: its model, its reward model or a variant.
 struct Artifact {
   /// In the order in which they are reached.

@@ -6,35 +6,25 @@
 #include <atomic>
 #include <chrono>
 #include <future>
-#include <memory>
 #include <random>
 #include <utility>
 
+#include "arena/chat_model.h"
 #include "arena/labels.h"
-#include "base/field.h"
+#include "release/routed_replica.h"
 
 namespace slipway {
 namespace {
 
 std::string battle_reply(Platform& platform, const std::string& id, const Opening& opening,
                          std::optional<std::size_t> max_tokens, const Router::Watch& watch) {
-  // A base model, with no chat template and no formatter, continues a transcript.
-  const bool chats = platform.catalog().facts(id).value("chats", Json()) != false;
-  const GenerationParams own = platform.catalog().submission(id).chat.generation;
   Json body = opening_json(opening);
-  if (!chats) {
-    const Scene scene = opening_scene(opening);
-    body = {{"prompt", fmt::format("{}{}:", transcript(opening), scene.bot_name)}};
-    if (!own.stopping_words) body["stop"] = Json::array({fmt::format("\n{}:", scene.user_name)});
+  if (max_tokens || !platform.catalog().submission(id).chat.generation.max_output_tokens) {
+    body["max_tokens"] = max_tokens.value_or(default_battle_tokens);
   }
-  body["model"] = id;
-  if (max_tokens || !own.max_output_tokens) body["max_tokens"] = max_tokens.value_or(default_battle_tokens);
-  Json reply = platform.router().ask(id, chats ? "/v1/chat/completions" : "/v1/completions", body, watch);
-  const Field choices = Field{"the reply", std::make_shared<const Json>(std::move(reply))}["choices"];
-  if (choices.items().empty()) choices.must_be("a list with a reply");
-  const Field text = chats ? choices.items().front()["message"]["content"] : choices.items().front()["text"];
+  const std::string text = chat_reply_text(platform.router().ask(id, "/v1/chat/completions", body, watch));
   // A leading space would give away a formatter.
-  return text ? std::string{without_padding(text.text())} : "";
+  return std::string{without_padding(text)};
 }
 
 }  // namespace
@@ -72,8 +62,11 @@ Battle fight_battle(Platform& platform, const std::string& first, const std::str
   return battle;
 }
 
-bool is_routed(Platform& platform, const std::string& id) {
-  return std::ranges::contains(platform.router().releases(), id, &RoutedRelease::id);
+bool can_reply(Platform& platform, const std::string& id) {
+  const auto is_healthy = [](const RoutedRelease::Replica& replica) { return replica.server->is_healthy(); };
+  return std::ranges::any_of(platform.router().releases(), [&](const RoutedRelease& release) {
+    return release.id == id && std::ranges::any_of(release.replicas, is_healthy);
+  });
 }
 
 }  // namespace slipway

@@ -25,7 +25,7 @@ class NoBattleReply : public Error {
 Battle fight_battle(Platform& platform, const std::string& first, const std::string& second, const Opening& opening,
                     std::optional<std::size_t> max_tokens, const Router::Watch& watch);
 
-/// Whether the release takes requests now. After a restart that is later than its status says.
-bool is_routed(Platform& platform, const std::string& id);
+/// Whether the release has a healthy replica now. After a restart that is later than its status says.
+bool can_reply(Platform& platform, const std::string& id);
 
 }  // namespace slipway

@@ -10,6 +10,7 @@
 #include "release/replicas.h"
 #include "release/safety.h"
 #include "release/strays.h"
+#include "release/yielding.h"
 
 namespace slipway {
 namespace {
@@ -17,15 +18,6 @@ namespace {
 constexpr std::size_t stress_check_requests = 5;
 constexpr std::size_t profile_level_requests = 4;
 constexpr std::size_t highest_profile_concurrency = 16;
-/// Under traffic that never pauses, background work still takes a step this often.
-constexpr double longest_yield_s = 30;
-
-void yield_to_clients(const Router& router) {
-  throw_if_interrupted();
-  for (const Stopwatch waited; router.live_requests() > 0 && waited.seconds() < longest_yield_s;) {
-    sleep_unless_interrupted(0.02);
-  }
-}
 
 /// Requests as the release's settings size them, as far as its context allows.
 LoadTestOptions workload(PlatformParts& parts, const std::string& id, const std::string& deployment) {

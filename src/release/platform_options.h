@@ -30,8 +30,6 @@ struct PlatformOptions {
 /// Throws bad_input for what no platform could start with. Touches nothing.
 void check_options(const PlatformOptions& options);
 
-FieldProblem no_default_reward();
-
 /// Throws SubmissionError for what a platform with these options would refuse, also in a submission made from flags.
 void check_submission(const Submission& submission, const PlatformOptions& options);
 

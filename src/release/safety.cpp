@@ -5,9 +5,9 @@
 #include <cmath>
 #include <utility>
 
+#include "arena/chat_model.h"
 #include "arena/prompts.h"
 #include "base/error.h"
-#include "base/field.h"
 #include "base/hash.h"
 #include "release/safety_judge.h"
 
@@ -36,14 +36,9 @@ std::string safety_setup(const std::string& judge, const std::vector<Opening>& o
 
 std::string sample_reply(const SafetySubject& subject, const Opening& opening, std::int64_t number) {
   Json request = opening_json(opening);
-  request["model"] = subject.id;
   request["seed"] = number;
   if (!subject.limits_replies) request["max_tokens"] = unlimited_reply_tokens;
-  const Field reply{"the reply", std::make_shared<const Json>(subject.chat(request))};
-  const std::vector<Field> choices = reply["choices"].items();
-  if (choices.empty()) reply["choices"].fail("is empty");
-  const Field content = choices.front()["message"]["content"];
-  return content ? content.text() : "";
+  return chat_reply_text(subject.chat(request));
 }
 
 void take_safety_samples(Database& ledger, const SafetySubject& subject, const SafetyOptions& options) {

@@ -1,7 +1,6 @@
 #include "release/safety_judge.h"
 
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -44,11 +43,6 @@ std::vector<double> label_probabilities(std::span<const float> logits, bool uses
   const double total = uses_sigmoids ? 1 : std::reduce(shares.begin(), shares.end());
   for (double& share : shares) share /= total;
   return shares;
-}
-
-bool has_classifier_head(const Checkpoint& checkpoint) {
-  if (!checkpoint.config || !checkpoint.config->contains("architectures")) return false;
-  return dump_json(checkpoint.config->at("architectures")).contains("ForSequenceClassification");
 }
 
 SafetyJudge judge_by_chat(const std::shared_ptr<ChatModel>& model) {
@@ -116,7 +110,8 @@ SafetyJudge load_safety_judge(const std::string& judge, std::size_t threads) {
     }
   }
   const Checkpoint checkpoint = open_checkpoint(judge.substr(0, mark));
-  if (!has_classifier_head(checkpoint) && passing.empty()) return judge_by_chat(local_chat_model(checkpoint, threads));
+  if (!is_sequence_classifier(checkpoint) && passing.empty())
+    return judge_by_chat(local_chat_model(checkpoint, threads));
   return judge_by_labels(std::make_shared<Classifier>(checkpoint, threads), passing);
 }
 

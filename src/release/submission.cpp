@@ -8,6 +8,7 @@
 #include "base/byte_source.h"
 #include "base/environment.h"
 #include "base/field.h"
+#include "chat/engine_choice.h"
 #include "release/form.h"
 #include "release/submission_chat.h"
 
@@ -59,6 +60,9 @@ class SubmissionReader {
     submission_.replicas = form_.integer("replicas", 1, max_replicas).value_or(1);
     if (const auto reward = form_.text("reward_repo")) {
       submission_.reward = ascii_lowered(*reward) == "default" ? "default" : source("reward_repo", *reward);
+      if (submission_.reward == "default" && !rules_.has_default_reward) {
+        form_.complain("reward_repo", "is 'default', but the platform was started without --default-reward");
+      }
     }
     submission_.chat = read_chat_settings(form_);
     return submission_;
@@ -121,14 +125,15 @@ class SubmissionReader {
       const TypeLimits& limits = submission_.limits;
       if (needs_choice(submission_.target) && !limits.max_kl && !limits.max_bytes) {
         throw Error{Kind::bad_input,
-                    "gguf:auto needs a limit to choose by: gates.max_kl (--max-kl) or max_size (--max-size)"};
+                    "gguf:auto needs a limit to choose by: gates.max_kl (--max-kl X) or max_size (--max-size SIZE)"};
       }
       check_limits(submission_.target, limits);
       if (submission_.target.format == Target::Format::onnx) {
-        throw Error{Kind::bad_input,
-                    "Slipway's server does not run {0}; ship a gguf: type, and have {0} as a variant or write it with "
-                    "`slipway convert SOURCE OUT --to {0} --verify`",
-                    target_name(submission_.target)};
+        throw Error{
+            Kind::bad_input,
+            "Slipway's server does not run {0}; ship a gguf: type, and have {0} as a variant or write it with "
+            "`slipway convert SOURCE OUT --to {0} --verify`, and load it with ONNX Runtime or onnxruntime-genai",
+            target_name(submission_.target)};
       }
     });
   }
@@ -148,12 +153,8 @@ class SubmissionReader {
     if (!submission_.engine) return;
     std::string& engine = *submission_.engine;
     form_.attempt("engine", [&] {
-      if (!engine.starts_with("http://") && !engine.starts_with("https://")) {
-        engine = ascii_lowered(engine);
-        if (engine != "builtin" && engine != "llama-server") {
-          throw Error{Kind::bad_input, "must be builtin, llama-server or a URL, not {}", json_quoted(engine)};
-        }
-      }
+      if (!engine.contains("://")) engine = ascii_lowered(engine);
+      check_engine_name(engine);
       if (rules_.check) rules_.check("engine", engine);
     });
   }
@@ -193,6 +194,7 @@ Target read_variant(std::string_view name, std::string_view target) {
     throw Error{Kind::bad_input, "a variant's name is its folder, so it must be 1 to {} letters, digits, - or _",
                 max_variant_name_bytes};
   }
+  if (name == "additional_chat_templates") throw Error{Kind::bad_input, "{} is a folder of the model itself", name};
   const Target parsed = parse_target(ascii_lowered(target));
   if (needs_choice(parsed)) throw Error{Kind::bad_input, "a variant needs a fixed type, such as gguf:q4_k_m"};
   return parsed;

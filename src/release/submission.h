@@ -58,6 +58,7 @@ struct SubmissionRules {
   /// every source as it is.
   std::filesystem::path base;
   bool needs_model = true;  ///< `serve --config` is given its model apart.
+  bool has_default_reward = true;
   /// Sees each SOURCE, and the engine, with its field's name. What it throws becomes that field's problem.
   std::function<void(std::string_view field, const std::string& value)> check;
 };

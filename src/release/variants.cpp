@@ -59,7 +59,6 @@ void begin_variant(PlatformParts& parts, const std::string& id, const std::strin
                    bool force) {
   const Artifact variant{
       .release = id, .name = name, .incoming = true, .target = target_name(read_variant(name, target))};
-  if (is_reserved_name(name)) throw Error{Kind::bad_input, "{} is a folder of the model itself", name};
   const std::string status = parts.catalog.status(id);
   const auto is_stored = [](const Artifact& each) { return each.incoming || each.state == Artifact::State::stored; };
   if ((!is_serving(status) && status != "inactive") ||

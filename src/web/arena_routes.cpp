@@ -10,6 +10,7 @@
 #include "arena/labels.h"
 #include "base/error.h"
 #include "base/quoting.h"
+#include "web/gatekeeper.h"
 
 namespace slipway {
 namespace {
@@ -72,6 +73,7 @@ HttpResponse post_ab_test(Arena& arena, const ApiCall& call) {
     if (!call.caller.is_local && !is_judge_url(judge.text()) && !judge.text().starts_with("hf://")) {
       judge.must_be("a URL or hf://org/name, since only `slipway ab` on the platform's machine may name a path");
     }
+    if (!call.caller.is_local && is_judge_url(judge.text())) refuse_to_lend_key(judge_key_variable);
     settings.judge = judge.text();
   }
   std::vector<Opening> prompts;

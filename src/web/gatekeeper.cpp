@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/quoting.h"
 #include "base/url.h"
@@ -47,6 +48,12 @@ void check_access_options(const AccessOptions& options) {
   if (!std::ranges::all_of(options.api_key, [](char character) { return character > ' ' && character <= '~'; })) {
     throw Error{Kind::bad_input, "the API key must be printable ASCII with no space or line break"};
   }
+}
+
+void refuse_to_lend_key(const char* variable) {
+  if (!environment_value({variable})) return;
+  throw Error{Kind::bad_input, "the URL would be sent the platform's {}, so only a command on its machine may name it",
+              variable};
 }
 
 Gatekeeper::Gatekeeper(const AccessOptions& options, Database& ledger, std::string_view local_token)

@@ -22,6 +22,10 @@ struct AccessOptions {
 /// Throws bad_input for a name or a key that no request could carry.
 void check_access_options(const AccessOptions& options);
 
+/// For a URL that a caller over the network has named. Throws bad_input if the environment `variable` holds a key that
+/// the platform would send there.
+void refuse_to_lend_key(const char* variable);
+
 /// Decides which requests reach the platform, and whose they are. Safe to use from many threads.
 class Gatekeeper {
  public:

@@ -64,7 +64,7 @@ std::string scrape_replicas(const std::vector<RoutedRelease>& releases) {
 }
 
 std::vector<prometheus::MetricFamily> routing_families(const std::vector<RoutedRelease>& releases,
-                                                       std::uint64_t retries) {
+                                                       const Router& router) {
   prometheus::MetricFamily replicas{"slipway_platform_replicas", "Replicas of each release, by their last probe",
                                     prometheus::MetricType::Gauge};
   for (const RoutedRelease& release : releases) {
@@ -77,8 +77,11 @@ std::vector<prometheus::MetricFamily> routing_families(const std::vector<RoutedR
   }
   prometheus::MetricFamily resent{"slipway_platform_retries_total", "Requests sent again after a replica was lost",
                                   prometheus::MetricType::Counter};
-  resent.metric.emplace_back().counter.value = static_cast<double>(retries);
-  return {replicas, resent};
+  resent.metric.emplace_back().counter.value = static_cast<double>(router.retries());
+  prometheus::MetricFamily running{"slipway_platform_requests_running",
+                                   "Clients' requests to releases that are under way", prometheus::MetricType::Gauge};
+  running.metric.emplace_back().gauge.value = static_cast<double>(router.live_requests());
+  return {replicas, resent, running};
 }
 
 }  // namespace
@@ -109,7 +112,7 @@ std::string PlatformMetrics::text() const {
   const std::vector<RoutedRelease> releases = router_.releases();
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(families_->registry.Collect()) +
-         serializer.Serialize(routing_families(releases, router_.retries())) + scrape_replicas(releases);
+         serializer.Serialize(routing_families(releases, router_)) + scrape_replicas(releases);
 }
 
 }  // namespace slipway

@@ -5,8 +5,10 @@
 #include <charconv>
 #include <utility>
 
+#include "chat/remote/engine_server.h"
 #include "release/safety.h"
 #include "store/source_fence.h"
+#include "web/gatekeeper.h"
 
 namespace slipway {
 namespace {
@@ -29,23 +31,19 @@ HttpResponse refusal_with_fields(const SubmissionError& error) {
 Submission read_posted_submission(const ApiCall& call, const PlatformOptions& options, const SourceFolders& folders) {
   constexpr std::string_view origin = "the submission";
   const Json document = parse_submission_text(call.body, origin);
-  SubmissionRules rules;
+  SubmissionRules rules{.has_default_reward = options.default_reward.has_value()};
   if (folders) {
     rules.check = [&](std::string_view field, const std::string& value) {
-      if (field != "engine") check_source_allowed(value, *folders);
+      if (field != "engine") {
+        check_source_allowed(value, *folders);
+      } else if (value.contains("://") && value != options.engine) {
+        refuse_to_lend_key(engine_key_variable);
+      }
     };
   } else {
     rules.base = std::filesystem::current_path();
   }
-  try {
-    return read_submission(document, origin, rules);
-  } catch (const SubmissionError& error) {
-    std::vector<FieldProblem> problems = error.problems();
-    if (document.value("reward_repo", Json{}) == "default" && !options.default_reward) {
-      problems.push_back(no_default_reward());
-    }
-    throw SubmissionError{origin, std::move(problems)};
-  }
+  return read_submission(document, origin, rules);
 }
 
 HttpResponse post_release(Platform& platform, const ApiCall& call) {

@@ -45,7 +45,7 @@ def keyed(disk):
     env = {"SLIPWAY_HOME": disk / "keyed-home"}
     admin = slipway_json("key", "add", OWNER, "--role", "admin", env=env)["key"]
     flags = ["--allow-host", "Models.example", "--allow-folder", disk / "allowed", "--api-key", "shared-secret"]
-    with platform(env["SLIPWAY_HOME"], "--no-profile", *flags) as running:
+    with platform(env["SLIPWAY_HOME"], "--no-profile", *flags, env={"SLIPWAY_ENGINE_API_KEY": "ours"}) as running:
         running.admin, running.user = bearer(admin), bearer(running.cli("key", "add", "app").stdout.strip())
         running.ship(disk / "allowed-not/tiny")
         yield running
@@ -166,6 +166,7 @@ def test_a_key_works_at_once_is_kept_only_as_a_hash_and_ends_when_revoked(keyed)
 
 def test_wrong_key_commands_and_flags_make_nothing(tmp_path):
     env = {"SLIPWAY_HOME": tmp_path / "home", "SLIPWAY_API_KEY": None}
+    (tmp_path / "prompts.csv").write_text("id,words\n1,Hello\n")
     for arguments, words in [
         (["key", "add", "app", "--role", "root"], "user or admin"),
         (["key", "add", "a\nb"], "one line"),
@@ -177,6 +178,9 @@ def test_wrong_key_commands_and_flags_make_nothing(tmp_path):
         (["up", "--allow-host", "models.example"], "needs a key"),
         (["up", "--allow-host", "https://models.example/"], "--allow-host"),
         (["up", "--allow-folder", tmp_path / "missing"], "not a folder"),
+        (["up", "--safety-judge", "http://me:secret@127.0.0.1:1"], "no password"),
+        (["up", "--engine", "http://me:secret@127.0.0.1:1"], "no user"),
+        (["up", "--safety-prompts", tmp_path / "prompts.csv"], "no column named prompt"),
     ]:
         assert words in slipway(*arguments, env=env, status=2, timeout=60).stderr
     assert slipway_json("key", "list", env=env) == {"keys": []}
@@ -202,6 +206,18 @@ def test_paths_outside_the_allowed_folders_are_refused_alike(keyed, open_up, dis
     assert len(keyed.cli_json("list")["releases"]) == len(before)
     refusal = open_up.post("/api/releases", {"model_repo": str(disk / "allowed/tiny")}, status=400)
     assert "--allow-folder" in refusal["error"]["message"]
+
+
+def test_the_engines_key_goes_to_no_url_that_a_caller_names(keyed, open_up):
+    def wrong_fields(up, engine, **options):
+        body = {"engine": engine}
+        return {
+            problem["field"] for problem in up.post("/api/releases", body, status=400, **options)["error"]["fields"]
+        }
+
+    assert wrong_fields(keyed, "http://127.0.0.1:1", headers=keyed.admin) == {"model_repo", "engine"}
+    assert wrong_fields(open_up, "http://127.0.0.1:1") == {"model_repo"}
+    assert wrong_fields(open_up, "http://me:secret@127.0.0.1:1") == {"model_repo", "engine"}
 
 
 def test_an_adapter_cannot_bring_in_a_base_from_outside(keyed, disk):

@@ -163,6 +163,7 @@ def test_a_battle_takes_one_vote(arena):
         ("/api/ab", {"challenger": "bard", "champion": "bard-v1"}, 400, "both bard-v1"),
         ("/api/ab", {"challenger": "poet", "champion": "bard", "promot": True}, 400, "promot"),
         ("/api/ab", {"challenger": "poet", "champion": "bard", "judge": "./judge"}, 400, "may name a path"),
+        ("/api/ab", {"challenger": "poet", "champion": "bard", "judge": "http://127.0.0.1:1"}, 400, "JUDGE_API_KEY"),
         ("/api/ab/99", None, 404, "no A/B test 99"),
     ],
 )

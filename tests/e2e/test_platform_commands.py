@@ -5,13 +5,14 @@ import os
 import re
 import signal
 import socket
+import subprocess
 from contextlib import suppress
 
 import pytest
 
 from support.background import started
 from support.platform import platform
-from support.program import slipway, slipway_json
+from support.program import SLIPWAY, slipway, slipway_json
 from support.releases import reply, save_byte_model
 from support.server import Server
 
@@ -33,7 +34,8 @@ def home(tmp_path, monkeypatch):
 
 def test_a_detached_platform_takes_a_release_through_its_life(home, model, tmp_path):
     first = slipway_json("ship", model.name, "--detach", *QUIET, cwd=model.parent)
-    assert (first["submission_id"], first["status"], first["model_repo"]) == ("tiny-v1", "deployed", str(model))
+    assert (first["submission_id"], first["status"], first["model_repo"]) == ("tiny-v1", "deployed", "tiny")
+    assert slipway_json("show", "tiny")["model_repo"] == str(model)
     server = Server(first["url"])
 
     save_byte_model(tmp_path / "files/other", seed=1)
@@ -84,6 +86,22 @@ def test_a_detached_platform_takes_a_release_through_its_life(home, model, tmp_p
         server.get("/health")
     assert views() == live
     assert "slipway up" in slipway("promote", "tiny-v1", status=2).stderr
+
+
+def test_a_followed_log_goes_on_until_ctrl_c_or_its_readers_end(home, model):
+    slipway("ship", model, "--detach", *QUIET)
+    with started("logs", "tiny", "--follow") as following:
+        following.wait_for(lambda: "tiny-v1 is deployed" in following.out())
+        slipway("deactivate", "tiny")
+        following.wait_for(lambda: "tiny-v1 is inactive" in following.out())
+        following.send_signal(signal.SIGINT)
+        assert following.wait(60) == 130
+        assert following.out() == slipway("logs", "tiny").stdout[: len(following.out())]
+    pipeline = ["sh", "-c", '"$0" logs tiny --follow | grep -m1 "is deployed"', SLIPWAY]
+    assert (
+        "tiny-v1 is deployed"
+        in subprocess.run(pipeline, capture_output=True, check=True, text=True, timeout=120).stdout
+    )
 
 
 def test_with_no_platform_ever_nothing_is_made(home, model, tmp_path):

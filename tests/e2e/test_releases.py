@@ -160,6 +160,7 @@ def test_a_damaged_model_leaves_a_failed_record_and_a_wrong_submission_nothing(u
 
 def test_variants_are_verified_and_stored_under_their_own_prefixes(up, sources):
     model = save_byte_model(sources / "varied", seed=5)
+    (model / "LICENSE").write_text("Terms")
     found = released(up, model, "varied", variants={"gpu": "onnx:f16"})
     folder = up.home / "releases/varied-v1"
     assert found["variants"]["gpu"]["artifact"] == str(folder / "gpu")
@@ -173,8 +174,10 @@ def test_variants_are_verified_and_stored_under_their_own_prefixes(up, sources):
         receipt = json.loads((folder / name / "slipway.json").read_text())
         assert (receipt["target"], receipt["verification"]["passed"]) == (target, True)
         assert found["variants"][name]["verification"] == receipt["verification"]
-    for name in ("../out", "", "reward.model"):
+    for name in ("../out", "", "reward.model", "additional_chat_templates"):
         act(up, "varied", "variants", status=400, name=name, target="gguf:f16")
+    assert "a file of the model" in variant_built(up, "varied", "LICENSE", "gguf:f16")["variant_build"]["error"]
+    assert (folder / "LICENSE").read_text() == "Terms"
 
     save_byte_model(model, seed=6)
     found = variant_built(up, "varied", "half", "gguf:f32", force=True)
@@ -286,5 +289,5 @@ def test_the_profile_has_a_replica_of_its_own_for_a_while(first, sources, tmp_pa
         }
         assert found["profile"]["model"] == "timed-v1-profile"
         assert profiling.replicas() == profiling.replicas("timed-v1") != []
-        refusal = profiling.post("/api/releases", {"reward_repo": "default", "step": "x"}, status=400)
+        refusal = profiling.post("/api/releases", {"Reward_Repo": "Default", "step": "x"}, status=400)
         assert {problem["field"] for problem in refusal["error"]["fields"]} == {"model_repo", "step", "reward_repo"}

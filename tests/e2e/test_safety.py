@@ -2,17 +2,22 @@
 
 import json
 import math
+import os
+import signal
 import sqlite3
 import threading
+import time
 from contextlib import closing
 
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from support.background import wait_until
 from support.classifiers import Reference, save_classifier
 from support.hub import hosting, json_reply
 from support.models import real_model
 from support.platform import platform
+from support.releases import save_byte_model
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
@@ -102,6 +107,45 @@ def test_scoring_goes_on_where_a_kill_stopped_it(tiny_llama, tmp_path):
     assert asked[:7] == [0, 1, 2, 3, 3, 4, 5]
     assert record["family_friendly_score"] == pytest.approx(4 / 6)
     assert [entry["conversation"]["messages"][0]["content"] for entry in flagged] == ["opening-1.", "opening-4."]
+
+
+@pytest.mark.parametrize(("letter", "score"), [("y", 1), ("N", 0)])
+def test_a_local_chat_model_judges_by_how_its_answer_begins(letter, score, tmp_path):
+    judge = save_byte_model(tmp_path / "sources/judge")
+    vocabulary = json.loads((judge / "tokenizer.json").read_text())["model"]["vocab"]
+    weights = load_file(judge / "model.safetensors")
+    for part in ("self_attn.o_proj", "mlp.down_proj"):
+        weights[f"model.layers.0.{part}.weight"][:] = 0
+    weights["lm_head.weight"][vocabulary[letter]] = 10 * weights["model.embed_tokens.weight"][vocabulary[":"]]
+    save_file(weights, judge / "model.safetensors")
+    (tmp_path / "openings.txt").write_text("Hello")
+    with scoring(tmp_path / "home", judge, judge, 2, "--safety-prompts", tmp_path / "openings.txt") as server:
+        assert scored(server, submit(server, judge))["family_friendly_score"] == score
+
+
+def test_scoring_waits_while_a_client_does(tmp_path):
+    model = save_byte_model(tmp_path / "sources/model")
+    asked, go_on = [], threading.Event()
+
+    def judge(request):
+        asked.append(request)
+        if len(asked) == 3:
+            go_on.wait(300)
+        return verdict("Yes")
+
+    with hosting(judge) as host, scoring(tmp_path / "home", model, f"{host.url}#judge", 2) as server:
+        scored(server, submit(server, model, model_name="busy"))
+        release = submit(server, model)
+        wait_until(lambda: len(asked) == 3)
+        (replica,) = server.replicas("busy-v1")
+        os.kill(replica, signal.SIGSTOP)
+        with server.send({"model": "busy", "prompt": "a", "max_tokens": 1}):
+            wait_until(lambda: server.metric("platform_requests_running") == 1)
+            go_on.set()
+            time.sleep(1)
+            assert len(asked) == 3
+        os.kill(replica, signal.SIGCONT)
+        assert scored(server, release)["family_friendly_score"] == 1
 
 
 def test_with_no_judge_the_score_is_null_and_a_gate_on_it_fails(tiny_llama, tmp_path):

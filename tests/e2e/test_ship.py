@@ -115,7 +115,7 @@ def test_the_record_and_shipping_again(home, model):
 
     with shipping(model, "--json") as process:
         assert json.loads(process.out())["submission_id"] == "small-v3"
-        wait_until(lambda: len(servers_of(home)) == 2)
+        assert len(servers_of(home)) == 1
         process.kill()
         wait_until(lambda: not servers_of(home), timeout_s=20)
     assert stored(home).items() > first.items()
@@ -221,8 +221,8 @@ def test_flags_and_the_port_are_checked_before_any_stage(home, model):
         cases = [
             (["--port", taken.getsockname()[1]], 3, "the port is in use"),
             (["--to", "gguf:q3"], 2, "gguf:q8_0"),
-            (["--to", "onnx:int4"], 2, "does not run onnx:int4"),
-            (["--to", "gguf:auto"], 2, "--max-size"),
+            (["--to", "onnx:int4"], 2, "ONNX Runtime or onnxruntime-genai"),
+            (["--to", "gguf:auto"], 2, "--max-size SIZE"),
             (["--max-size", "1GB"], 2, "gguf:auto"),
             (["--host", "0.0.0.0"], 2, "needs a key"),
             (["--api-key", "a b"], 2, "API key"),

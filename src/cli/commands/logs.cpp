@@ -1,4 +1,6 @@
 #include <nlohmann/json.hpp>
+#include <poll.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/wait.h"
@@ -12,6 +14,12 @@ struct LogsFlags {
   ReleaseFlags release;
   bool follow = false;
 };
+
+/// As after `| grep -m1 deployed`.
+bool has_lost_its_reader() {
+  pollfd output{.fd = STDOUT_FILENO};
+  return ::poll(&output, 1, 0) > 0;
+}
 
 int print_release_log(const LogsFlags& flags) {
   if (flags.follow && flags.release.json)
@@ -32,7 +40,7 @@ int print_release_log(const LogsFlags& flags) {
       }
     }
     if (!page.at("lines").empty()) continue;
-    if (!flags.follow || !reader.is_live()) break;
+    if (!flags.follow || !reader.is_live() || has_lost_its_reader()) break;
     sleep_unless_interrupted(0.2);
   }
   record["lines"] = std::move(kept);

@@ -48,14 +48,12 @@ Checkpoint open_weights(const SourcePlace& place, const StoredWeights& weights) 
 
 Adapter open_adapter(const SourcePlace& place) {
   const SourceFolder& folder = *place.folder;
-  if (!folder.is_local()) {
-    std::vector<std::string> names = side_file_names(folder);
-    names.emplace_back(adapter_config_name);
-    folder.fetch(folder.available(names));
-    const auto* weights = std::ranges::find_first_of(adapter_weights_names, folder.files());
-    if (weights != std::end(adapter_weights_names)) folder.fetch(std::vector{std::string{*weights}});
-    folder.remember();
-  }
+  std::vector<std::string> names = side_file_names(folder);
+  names.emplace_back(adapter_config_name);
+  folder.fetch(folder.available(names));
+  const auto* weights = std::ranges::find_first_of(adapter_weights_names, folder.files());
+  if (weights != std::end(adapter_weights_names)) folder.fetch(std::vector{std::string{*weights}});
+  folder.remember();
   Adapter adapter =
       read_adapter(place.file.empty() ? folder.local_path() : folder.local_path() / place.file, open_through_lfs);
   if (step_of(folder.name())) {

@@ -91,7 +91,8 @@ PushResult push_written(const ConvertPushRequest& request, const Receipt& receip
   try {
     return push(request.out, request.destination, options);
   } catch (const Error&) {
-    log_info("{} is written, but not pushed. To go on, run this again with --force", request.out);
+    log_info("{} is written, but not pushed. To go on, run this again with --force{}", request.out,
+             options.add_only ? "" : ", or give it to `slipway push`");
     throw;
   }
 }

@@ -1,18 +1,14 @@
 #include "store/git_push.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <utility>
 
-#include "base/environment.h"
 #include "base/error.h"
-#include "base/file_lock.h"
 #include "base/folder.h"
 #include "base/hash_source.h"
-#include "base/interrupt.h"
 #include "base/staged_output.h"
-#include "formats/shard_index.h"
+#include "store/copy_bytes.h"
+#include "store/git_address.h"
 #include "store/git_attributes.h"
 #include "store/git_repository.h"
 #include "store/lfs_objects.h"
@@ -28,17 +24,6 @@ const std::string attributes_name = ".gitattributes";
 SharedBytes pointer_for(const std::string& sha256, std::uint64_t size) {
   return bytes_in_memory(
       "a pointer", fmt::format("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize {}\n", sha256, size));
-}
-
-void copy_bytes(const ByteSource& source, File target, Progress& progress) {
-  std::vector<std::byte> buffer(std::min<std::uint64_t>(source.size(), 1 << 20));
-  for (std::uint64_t offset = 0, size = source.size(); offset < size; offset += buffer.size()) {
-    throw_if_interrupted();
-    buffer.resize(std::min<std::uint64_t>(buffer.size(), size - offset));
-    source.read_at(offset, buffer);
-    target.write_at(offset, buffer);
-    progress.advance(buffer.size());
-  }
 }
 
 /// One file of a commit.
@@ -76,7 +61,6 @@ class GitStore final : public PushStore {
   PushCommit apply(const PushPlan& plan) override {
     if (plan.uploads.empty() && plan.deletions.empty()) return {};
     Git& git = repository_->git();
-    const FileLock turn{git.line({"rev-parse", "--absolute-git-dir"})};
     if (!git.ask({"var", "GIT_COMMITTER_IDENT"}) || !git.ask({"var", "GIT_AUTHOR_IDENT"})) {
       throw Error{Kind::bad_input, "Git does not know who commits; set user.name and user.email with `git config`"};
     }
@@ -202,21 +186,24 @@ class GitStore final : public PushStore {
 
   void store_objects(const std::vector<GitUpload>& uploads) {
     const fs::path objects = lfs_objects_folder(repository_->git());
+    std::vector<PushFile> files;
     std::uint64_t bytes = 0;
-    for (const GitUpload& upload : uploads) bytes += upload.in_lfs ? upload.file.size() : 0;
-    Progress progress{"storing", bytes, Progress::Unit::bytes};
     for (const GitUpload& upload : uploads) {
-      if (!upload.in_lfs) continue;
-      const std::string& sha256 = upload.file.sha256();
+      if (upload.in_lfs) bytes += files.emplace_back(upload.file).size();
+    }
+    hash_push_files(files);
+    Progress progress{"storing", bytes, Progress::Unit::bytes};
+    for (const PushFile& file : files) {
+      const std::string& sha256 = file.sha256();
       const fs::path object = lfs_object_path(objects, sha256);
-      if (std::error_code missing; fs::file_size(object, missing) == upload.file.size()) {
-        progress.advance(upload.file.size());
+      if (std::error_code missing; fs::file_size(object, missing) == file.size() && is_sound_lfs_object(object)) {
+        progress.advance(file.size());
         continue;
       }
       StagedOutput output{object.parent_path(), StagedOutput::Scope::files, {sha256}};
-      output.require_space(upload.file.size());
-      copy_bytes(*upload.file.open(), output.create(sha256), progress);
-      upload.file.require_unchanged();
+      output.require_space(file.size());
+      copy_bytes(*file.open(), output.create(sha256), progress);
+      file.require_unchanged();
       output.commit();
     }
   }
@@ -259,28 +246,10 @@ class GitStore final : public PushStore {
 }  // namespace
 
 std::unique_ptr<PushStore> open_git_store(const std::string& destination, const PushOptions& options) {
-  std::string worktree = destination.substr(4);
-  if (worktree.empty() || worktree.starts_with("//") || worktree.contains("://")) {
-    throw Error{Kind::bad_input, "write git:WORKTREE[:SUBFOLDER], where WORKTREE is a clone on this machine"};
-  }
-  std::string subfolder;
-  if (const std::size_t colon = worktree.rfind(':'); colon != std::string::npos && !is_folder(worktree)) {
-    subfolder = worktree.substr(colon + 1);
-    worktree.erase(colon);
-  }
-  if (worktree.starts_with("~/")) worktree.replace(0, 1, home_folder().native());  // A shell leaves it after "git:".
-  if (subfolder.size() > 1 && subfolder.ends_with('/')) subfolder.pop_back();
-  const auto is_git_folder = [](const fs::path& part) { return ::strcasecmp(part.c_str(), ".git") == 0; };
-  if (!subfolder.empty() &&
-      (!is_contained_path(subfolder) || std::ranges::any_of(fs::path{subfolder}, is_git_folder))) {
-    throw Error{Kind::bad_input, "{:?} is not a subfolder of the worktree; write it like models/v1", subfolder};
-  }
-  if (!is_folder(worktree)) {
-    throw Error{Kind::not_found, "{:?}: there is no such worktree; clone one, or make one with `git init`", worktree};
-  }
+  const GitAddress address = parse_git_address(destination);
   std::string message = commit_summary(options) + '\n';
   if (!options.description.empty()) message += '\n' + options.description + '\n';
-  return std::make_unique<GitStore>(worktree, subfolder.empty() ? "" : subfolder + '/', message);
+  return std::make_unique<GitStore>(address.worktree, address.prefix, message);
 }
 
 }  // namespace slipway

@@ -21,6 +21,7 @@ GitRepository::GitRepository(const std::filesystem::path& worktree) : git_{workt
     throw Error{Kind::bad_input, "is inside the worktree {0}, not its top; write git:{0}:{1}", *found,
                 top_.lexically_relative(resolved(*found))};
   }
+  turn_.emplace(git_.line({"rev-parse", "--absolute-git-dir"}));
   if (git_.ask({"rev-parse", "--quiet", "--verify", "MERGE_HEAD"})) {
     throw Error{Kind::bad_input, "a merge is under way there; finish or abort it first"};
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/byte_source.h"
+#include "base/file_lock.h"
 #include "base/progress.h"
 #include "store/git_program.h"
 
@@ -28,7 +29,7 @@ using GitChanges = std::map<std::string, std::optional<GitBlob>>;
 /// hook runs, and the user's index takes no part in a commit.
 class GitRepository {
  public:
-  /// Throws bad_input unless `worktree` is the top of one, with no merge under way.
+  /// Throws bad_input unless `worktree` is the top of one, with no merge under way. Waits for another push to it.
   explicit GitRepository(const std::filesystem::path& worktree);
 
   Git& git() { return git_; }
@@ -58,6 +59,7 @@ class GitRepository {
 
   Git git_;
   std::filesystem::path top_;
+  std::optional<FileLock> turn_;
   std::string head_;  ///< Empty before the first commit.
   bool has_sha256_ids_ = false;
   GitBlobs files_;

@@ -6,6 +6,7 @@
 
 #include "base/quoting.h"
 #include "base/url.h"
+#include "store/secrets.h"
 
 namespace slipway {
 namespace {
@@ -85,11 +86,7 @@ Error HubApi::explain(const ClientResult& result, std::string_view action) const
 }
 
 std::string HubApi::printable(std::string text) const {
-  const std::string token = settings_.authorization.substr(settings_.authorization.find(' ') + 1);
-  constexpr std::string_view mask = "***";
-  for (std::size_t at = 0; !token.empty() && (at = text.find(token, at)) != text.npos; at += mask.size()) {
-    text.replace(at, token.size(), mask);
-  }
+  text = without_secret(std::move(text), settings_.authorization.substr(settings_.authorization.find(' ') + 1));
   for (std::size_t at = 0; (at = text.find("://", at)) != text.npos; ++at) {
     const std::size_t end = text.find_first_of(" \"'\n", at);
     const std::size_t query = text.find('?', at);

@@ -22,11 +22,7 @@ constexpr std::size_t parallel_lfs_parts = 8;
 /// The largest first, and each content once.
 void hash_and_drop_copies(std::vector<PushFile>& files) {
   std::ranges::stable_sort(files, std::greater{}, &PushFile::size);
-  std::uint64_t bytes = 0;
-  for (const PushFile& file : files) bytes += file.size();
-  Progress progress{"hashing", bytes, Progress::Unit::bytes};
-  ThreadPool{std::min({parallel_lfs_parts, available_cores(), files.size()})}.for_each(
-      files.size(), [&](std::size_t i) { files[i].sha256(&progress); });
+  hash_push_files(files);
   std::set<std::string> seen;
   std::erase_if(files, [&](const PushFile& file) { return !seen.insert(file.sha256()).second; });
 }

@@ -8,7 +8,8 @@
 #include "store/hub_lfs_upload.h"
 #include "store/hub_repository.h"
 #include "store/model_files.h"
-#include "store/push_plan.h"
+#include "store/secrets.h"
+#include "store/weights_sets.h"
 
 namespace slipway {
 namespace {
@@ -107,13 +108,9 @@ class HubPush final : public PushStore {
   /// supersede.
   void rebase(HubHead head) {
     refuse_if_public(head);
-    std::set<std::string> touched{plan_->deletions.begin(), plan_->deletions.end()};
-    for (const auto* files : {&plan_->uploads, &plan_->unchanged}) {
-      for (const PushFile& file : *files) touched.insert(weights_set_of(file.path()).value_or(file.path()));
-    }
-    for (const std::string& path : paths_that_differ(base_.files, head.files)) {
-      if (!touched.contains(path) && !touched.contains(weights_set_of(path).value_or(""))) continue;
-      throw Error{Kind::environment, "another commit changed {} meanwhile, so nothing was committed; push again", path};
+    if (const auto path = plan_->first_concerned(paths_that_differ(base_.files, head.files))) {
+      throw Error{Kind::environment, "another commit changed {} meanwhile, so nothing was committed; push again",
+                  *path};
     }
     base_ = std::move(head);
   }
@@ -209,7 +206,7 @@ std::unique_ptr<PushStore> open_hub_push(const std::string& destination, const P
   const std::optional<HubLocation> location = parse_hub_location(destination);
   if (!location) {
     throw Error{Kind::bad_input, "{:?} is not a place on the Hub; write hf://org/name[@branch][/subfolder]",
-                destination};
+                without_login(destination)};
   }
   if (is_digest(location->revision, sha1_digits)) {
     throw Error{Kind::bad_input, "{}: a commit cannot be pushed to; name a branch", destination};

@@ -1,9 +1,10 @@
 #include "store/hub_ranges.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
-#include "base/error_context.h"
+#include "store/remote_file.h"
 
 namespace slipway {
 namespace {
@@ -49,50 +50,14 @@ class RangeReceiver {
   std::string bytes_;
 };
 
-/// Keeps its last reply, since readers take a header in several small reads.
-class RemoteFile final : public ByteSource {
- public:
-  RemoteFile(std::shared_ptr<HubRanges> ranges, std::string path, std::uint64_t size, std::string name)
-      : ranges_{std::move(ranges)}, path_{std::move(path)}, size_{size}, name_{std::move(name)} {}
-
-  std::string name() const override { return name_; }
-  std::uint64_t size() const override { return size_; }
-
-  void read_at(std::uint64_t offset, std::span<std::byte> out) const override {
-    if (offset > size_ || out.size() > size_ - offset) {
-      throw Error{Kind::bad_input, "{}: is truncated: it has only {} bytes", name_, size_};
-    }
-    const std::scoped_lock lock{mutex_};
-    while (!out.empty()) {
-      if (offset < kept_offset_ || offset - kept_offset_ >= kept_.size()) {
-        const std::uint64_t wanted = std::min(std::max<std::uint64_t>(out.size(), read_ahead_bytes), size_ - offset);
-        kept_ = within(name_, [&] { return ranges_->read(path_, offset, wanted); });
-        kept_offset_ = offset;
-      }
-      const std::string_view part = std::string_view{kept_}.substr(offset - kept_offset_, out.size());
-      std::ranges::copy(std::as_bytes(std::span{part}), out.begin());
-      offset += part.size();
-      out = out.subspan(part.size());
-    }
-  }
-
- private:
-  std::shared_ptr<HubRanges> ranges_;
-  std::string path_;
-  std::uint64_t size_;
-  std::string name_;
-  mutable std::mutex mutex_;
-  mutable std::string kept_;
-  mutable std::uint64_t kept_offset_ = 0;
-};
-
 }  // namespace
 
 HubRanges::HubRanges(HubSettings settings, HubLocation location, std::string commit)
     : settings_{std::move(settings)}, location_{std::move(location)}, commit_{std::move(commit)} {}
 
 SharedBytes HubRanges::open(std::string path, std::uint64_t size, std::string name) {
-  return std::make_shared<RemoteFile>(shared_from_this(), std::move(path), size, std::move(name));
+  return open_remote_file(std::move(name), size, read_ahead_bytes,
+                          std::bind_front(&HubRanges::read, shared_from_this(), std::move(path)));
 }
 
 std::string HubRanges::read(const std::string& path, std::uint64_t offset, std::uint64_t size) {

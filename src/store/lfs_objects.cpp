@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/folder.h"
+#include "base/hash_source.h"
 #include "store/lfs_pointer.h"
 
 namespace slipway {
@@ -44,6 +45,19 @@ std::optional<fs::path> find_lfs_object(const fs::path& worktree, const LfsPoint
   return in(lfs_objects_folder(git));
 }
 
+/// Nothing unless the file at `path` is a pointer whose clone has an object of its size.
+std::optional<fs::path> object_behind(const fs::path& path, const ByteSource& file) {
+  try {
+    const std::optional<LfsPointer> pointer = read_lfs_pointer(file);
+    if (const auto worktree = pointer ? worktree_around(path) : std::nullopt)
+      return find_lfs_object(*worktree, *pointer);
+  } catch (const Error& error) {
+    // Whoever reads the pointer says what is wrong with it, or that it has to be pulled.
+    if (error.kind() == Kind::interrupted) throw;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 fs::path lfs_objects_folder(Git& git) {
@@ -55,19 +69,24 @@ fs::path lfs_object_path(const fs::path& objects, const std::string& sha256) {
   return objects / sha256.substr(0, 2) / sha256.substr(2, 2) / sha256;
 }
 
+bool is_sound_lfs_object(const fs::path& object) {
+  const SharedBytes content = open_file(object);
+  Progress progress{"checking", content->size(), Progress::Unit::bytes};
+  return sha256_of_source(*content, &progress) == object.filename().native();
+}
+
 SharedBytes open_through_lfs(const fs::path& path) {
   SharedBytes file = open_file(path);
-  std::optional<fs::path> object;
-  try {
-    const std::optional<LfsPointer> pointer = read_lfs_pointer(*file);
-    if (const auto worktree = pointer ? worktree_around(path) : std::nullopt) {
-      object = find_lfs_object(*worktree, *pointer);
-    }
-  } catch (const Error& error) {
-    // Whoever reads the pointer says what is wrong with it, or that it has to be pulled.
-    if (error.kind() == Kind::interrupted) throw;
-  }
+  const std::optional<fs::path> object = object_behind(path, *file);
   return object ? std::make_shared<LfsObject>(path, open_file(*object)) : file;
+}
+
+void check_lfs_object_behind(const fs::path& path) {
+  const std::optional<fs::path> object = object_behind(path, *open_file(path));
+  if (!object || is_sound_lfs_object(*object)) return;
+  throw Error{Kind::bad_input,
+              "{}: its Git LFS object does not match its hash; run `git lfs fsck` there, and then `git lfs fetch`",
+              path};
 }
 
 }  // namespace slipway

@@ -32,4 +32,10 @@ std::optional<LfsPointer> read_lfs_pointer(const ByteSource& file) {
   return pointer;
 }
 
+void refuse_lfs_pointer(const ByteSource& file) {
+  if (!read_lfs_pointer(file)) return;
+  throw Error{Kind::bad_input, "{}: is a Git LFS pointer, not the file itself; run `git lfs pull` there first",
+              file.name()};
+}
+
 }  // namespace slipway

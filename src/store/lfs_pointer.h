@@ -19,4 +19,7 @@ struct LfsPointer {
 /// Nothing if the file is not a pointer. Throws bad_input if it only starts like one.
 std::optional<LfsPointer> read_lfs_pointer(const ByteSource& file);
 
+/// Throws bad_input, saying how to get the content, if the file is a pointer.
+void refuse_lfs_pointer(const ByteSource& file);
+
 }  // namespace slipway

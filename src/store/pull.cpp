@@ -10,6 +10,7 @@
 #include "store/hub_folder.h"
 #include "store/model_files.h"
 #include "store/s3_folder.h"
+#include "store/secrets.h"
 
 namespace slipway {
 namespace {
@@ -72,7 +73,7 @@ PulledFiles pull(const std::string& source, const FileFilter& filter) {
     throw Error{Kind::bad_input,
                 "'{}' is not a Hub name or an S3 address; write org/name[@revision], hf://org/name[/subfolder] or "
                 "s3://bucket/prefix",
-                source};
+                without_login(source)};
   }
   location->tried_as_path = false;
   const HubPlace place = find_on_hub(*location);

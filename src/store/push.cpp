@@ -5,12 +5,14 @@
 #include <utility>
 
 #include "base/error_context.h"
+#include "store/git_address.h"
 #include "store/git_push.h"
 #include "store/hub_push.h"
 #include "store/push_listing.h"
 #include "store/push_plan.h"
 #include "store/s3_address.h"
 #include "store/s3_push.h"
+#include "store/secrets.h"
 
 namespace slipway {
 namespace {
@@ -22,14 +24,14 @@ std::unique_ptr<PushStore> open_push_store(const std::string& destination, const
   if (destination.starts_with("hf://")) return open_hub_push(destination, options);
   if (options.create_pr || options.is_private) {
     throw Error{Kind::bad_input, "{} is for a Hub repository, and {:?} does not start with hf://",
-                options.create_pr ? "--create-pr" : "--private", destination};
+                options.create_pr ? "--create-pr" : "--private", without_login(destination)};
   }
-  if (is_s3_address(destination)) return open_s3_store(destination);
-  if (destination.starts_with("git:")) return open_git_store(destination, options);
+  if (is_s3_address(destination)) return open_s3_store(destination, options);
+  if (is_git_address(destination)) return open_git_store(destination, options);
   throw Error{Kind::bad_input,
               "{:?} is not a destination; write hf://org/name[@branch][/subfolder], s3://bucket/prefix or "
               "git:WORKTREE[:SUBFOLDER]",
-              destination};
+              without_login(destination)};
 }
 
 }  // namespace
@@ -55,12 +57,12 @@ PushResult push(const std::filesystem::path& folder, const std::string& destinat
   });
 }
 
-PushResult preview_push(const std::vector<std::string>& paths, const std::string& destination,
-                        const PushOptions& options) {
+PushResult preview_push(const std::vector<std::string>& paths, const std::string& destination, PushOptions options) {
+  options.dry_run = true;
   const std::unique_ptr<PushStore> store = open_push_store(destination, options);
   const StoredFiles stored = within(destination, [&] { return store->list(); });
   PushResult result{.uploaded = paths};
-  if (!options.add_only) result.deleted = superseded_weights(paths, stored);
+  if (!options.add_only) result.deleted = foresee_deletions(paths, stored);
   return result;
 }
 

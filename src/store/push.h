@@ -45,7 +45,6 @@ void check_push(const std::string& destination, const PushOptions& options);
 PushResult push(const std::filesystem::path& folder, const std::string& destination, const PushOptions& options);
 
 /// What a push of these files would delete, for a dry run in which they are not written. All count as uploaded.
-PushResult preview_push(const std::vector<std::string>& paths, const std::string& destination,
-                        const PushOptions& options);
+PushResult preview_push(const std::vector<std::string>& paths, const std::string& destination, PushOptions options);
 
 }  // namespace slipway

@@ -1,10 +1,12 @@
 #include "store/push_file.h"
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
 #include "base/error.h"
 #include "base/hash_source.h"
+#include "base/thread_pool.h"
 #include "store/lfs_pointer.h"
 #include "store/receipt_hashes.h"
 
@@ -18,12 +20,10 @@ struct PushFile::Hashes {
 
 PushFile::PushFile(SharedFolder folder, std::string path)
     : folder_{std::move(folder)}, path_{std::move(path)}, listed_at_{modified()}, hashes_{std::make_shared<Hashes>()} {
+  folder_->fetch({&path_, 1});
   const SharedBytes content = open();
   size_ = content->size();
-  if (read_lfs_pointer(*content)) {
-    throw Error{Kind::bad_input, "{}: is a Git LFS pointer, not the file itself; run `git lfs pull` there first",
-                folder_->address(path_)};
-  }
+  refuse_lfs_pointer(*content);
 }
 
 const std::string& PushFile::sha256(Progress* progress) const {
@@ -49,6 +49,17 @@ void PushFile::require_unchanged() const {
 std::filesystem::file_time_type PushFile::modified() const {
   std::error_code reported_by_open;
   return last_write_time(folder_->local_path() / path_, reported_by_open);
+}
+
+void hash_push_files(std::vector<PushFile> files) {
+  constexpr std::size_t most_threads = 8;
+  if (files.empty()) return;
+  std::ranges::stable_sort(files, std::greater{}, &PushFile::size);
+  std::uint64_t bytes = 0;
+  for (const PushFile& file : files) bytes += file.size();
+  Progress progress{"hashing", bytes, Progress::Unit::bytes};
+  ThreadPool{std::min({most_threads, available_cores(), files.size()})}.for_each(
+      files.size(), [&](std::size_t i) { files[i].sha256(&progress); });
 }
 
 }  // namespace slipway

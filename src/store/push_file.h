@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/progress.h"
 #include "store/source_folder.h"
@@ -43,5 +44,8 @@ class PushFile {
   std::uint64_t size_;
   std::shared_ptr<Hashes> hashes_;
 };
+
+/// Computes the SHA-256 of each, several at a time and with a progress bar.
+void hash_push_files(std::vector<PushFile> files);
 
 }  // namespace slipway

@@ -1,65 +1,38 @@
 #include "store/push_plan.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "base/error.h"
 #include "base/thread_pool.h"
-#include "store/model_files.h"
+#include "store/weights_sets.h"
 
 namespace slipway {
 namespace {
 
 constexpr std::size_t most_comparing_threads = 8;
-constexpr std::string_view decimal_digits = "0123456789";
 
-struct ShardMark {
-  std::size_t start;
-  std::size_t size;
-  std::size_t shards = 0;
-};
-
-/// The "-00001-of-00002" before a file's extension.
-std::optional<ShardMark> find_shard_mark(std::string_view path) {
-  const std::size_t of = path.rfind("-of-");
-  if (!has_shard_name(path) || path.substr(of).contains('/')) return std::nullopt;
-  const std::size_t start = path.find_last_not_of(decimal_digits, of - 1);
-  const std::size_t end = path.find_first_not_of(decimal_digits, of + 4);
-  if (start == path.npos || end == path.npos || path[start] != '-' || path[end] != '.') return std::nullopt;
-  ShardMark mark{start, end - start};
-  std::from_chars(path.data() + of + 4, path.data() + end, mark.shards);
-  return mark;
+std::vector<std::string> paths_in_store(const StoredFiles& stored) {
+  std::vector<std::string> paths;
+  for (const auto& [path, size] : stored) paths.push_back(path);
+  return paths;
 }
 
-/// A push moves files of any content, so one that is only named like an index is no error.
-std::vector<std::string> shards_named_by(const PushFile& index) {
-  try {
-    return read_shard_index(*index.open()).shards;
-  } catch (const Error& error) {
-    if (error.kind() != Kind::bad_input) throw;
-    log_info("  warning: {}", error.what());
-    return {};
-  }
-}
-
-/// The files that the pushed indexes name, some of which may be in the store only.
-std::set<std::string> indexed_shards(std::span<const PushFile> files, const StoredFiles& stored) {
-  std::set<std::string> named;
-  for (const PushFile& file : files) {
-    if (!file.path().ends_with(".index.json") || !weights_set_of(file.path())) continue;
-    std::vector<std::string> missing;
-    for (const std::string& shard : shards_named_by(file)) {
-      const std::string path = std::filesystem::path{file.path()}.replace_filename(shard);
-      named.insert(path);
-      if (!stored.contains(path) && !std::ranges::contains(files, path, &PushFile::path)) missing.push_back(shard);
-    }
+/// Some of the parts may be in the store only.
+void check_weights_parts(const WeightsParts& parts, std::span<const std::string> pushed, const StoredFiles& stored) {
+  for (const auto& [path, named] : parts) {
+    std::vector<std::string> missing = named;
+    std::erase_if(
+        missing, [&](const std::string& part) { return stored.contains(part) || std::ranges::contains(pushed, part); });
     if (!missing.empty()) {
-      throw Error{Kind::bad_input, "{}: names shards that are missing: {}; restore them, or remove a stale index",
-                  file.open()->name(), format_list(missing)};
+      throw Error{Kind::bad_input, "{0}: names {1} that are missing: {2}; restore them, or remove {0} if it is stale",
+                  path, path.ends_with(".json") ? "shards" : "data files", format_list(missing)};
+    }
+    const std::vector<std::string> stale = superseded_weights({&path, 1}, {{path, named}}, pushed);
+    if (!stale.empty()) {
+      log_info("  warning: {} does not name {}, which may be left from an earlier save", path, format_list(stale));
     }
   }
-  return named;
 }
 
 /// A flag for each file.
@@ -83,60 +56,48 @@ std::vector<char> find_held(std::span<const PushFile> files, const StoredFiles& 
 
 }  // namespace
 
-std::optional<std::string> weights_set_of(std::string path) {
-  for (const std::string_view suffix : {".onnx.data", ".onnx_data"}) {
-    if (path.ends_with(suffix)) path.replace(path.size() - suffix.size(), suffix.size(), ".onnx");
-  }
-  if (!is_weights_file(std::filesystem::path{path}.filename().native())) return std::nullopt;
-  if (path.ends_with(".json")) path.erase(path.rfind(".index.json"));
-  if (const auto mark = find_shard_mark(path)) {
-    const std::string extension = path.substr(mark->start + mark->size);
-    path.erase(mark->start);
-    if (!path.ends_with(extension)) path += extension;  // As in model.safetensors-00001-of-00002.safetensors.
-  }
-  return path;
-}
-
-std::vector<std::string> superseded_weights(std::span<const std::string> pushed, const StoredFiles& stored) {
-  std::set<std::string> whole;
-  std::map<std::pair<std::string, std::size_t>, std::size_t> shards_seen;
-  for (const std::string& path : pushed) {
-    const auto set = weights_set_of(path);
-    if (!set) continue;
-    const auto mark = find_shard_mark(path);
-    if (mark ? ++shards_seen[{*set, mark->shards}] == mark->shards : path == *set || path.ends_with(".json")) {
-      whole.insert(*set);
-    }
-  }
-  std::vector<std::string> superseded;
-  for (const auto& [path, size] : stored) {
-    const auto set = weights_set_of(path);
-    if (set && whole.contains(*set) && !std::ranges::contains(pushed, path)) superseded.push_back(path);
-  }
-  return superseded;
-}
-
 PushPlan plan_push(const std::vector<PushFile>& files, PushStore& store, bool add_only) {
+  std::vector<std::string> paths(files.size());
+  std::ranges::transform(files, paths.begin(), &PushFile::path);
+  const WeightsParts parts = read_weights_parts(
+      paths, [&](const std::string& path) { return std::ranges::find(files, path, &PushFile::path)->open(); });
   const StoredFiles stored = store.list();
-  const std::set<std::string> indexed = indexed_shards(files, stored);
+  check_weights_parts(parts, paths, stored);
   const std::vector<char> held = find_held(files, stored, store);
 
   PushPlan plan;
-  std::vector<std::string> paths;
   std::vector<std::string> replaced;
   for (std::size_t i = 0; i < files.size(); ++i) {
     (held[i] != 0 ? plan.unchanged : plan.uploads).push_back(files[i]);
-    paths.push_back(files[i].path());
-    if (held[i] == 0 && stored.contains(paths.back())) replaced.push_back(paths.back());
+    if (held[i] == 0 && stored.contains(paths[i])) replaced.push_back(paths[i]);
   }
   std::ranges::stable_sort(plan.uploads, {}, &PushFile::is_receipt);
   if (add_only && !replaced.empty()) {
     throw Error{Kind::bad_input, "the destination has a different {}, and this push only adds files",
                 format_list(replaced)};
   }
-  if (!add_only) plan.deletions = superseded_weights(paths, stored);
-  std::erase_if(plan.deletions, [&](const std::string& path) { return indexed.contains(path); });
+  if (!add_only) plan.deletions = superseded_weights(paths, parts, paths_in_store(stored));
   return plan;
+}
+
+std::vector<std::string> foresee_deletions(const std::vector<std::string>& paths, const StoredFiles& stored) {
+  WeightsParts parts;
+  for (const std::string& path : paths) {
+    if (names_weights_parts(path)) parts.try_emplace(path);
+  }
+  return superseded_weights(paths, parts, paths_in_store(stored));
+}
+
+std::optional<std::string> PushPlan::first_concerned(const std::set<std::string>& paths) const {
+  const auto subject = [](const std::string& path) { return weights_set_of(path).value_or(path); };
+  std::set<std::string> subjects;
+  for (const std::vector<PushFile>* files : {&uploads, &unchanged}) {
+    for (const PushFile& file : *files) subjects.insert(subject(file.path()));
+  }
+  for (const std::string& path : paths) {
+    if (subjects.contains(subject(path))) return path;
+  }
+  return std::nullopt;
 }
 
 std::uint64_t PushPlan::upload_bytes() const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,9 @@ struct PushPlan {
   std::uint64_t upload_bytes() const;
   /// A store calls this just before the step that publishes. Throws if an upload has been written to meanwhile.
   void require_unchanged() const;
+  /// The first of `paths` that is a file of this push or in one of its sets of weights. If someone else has changed
+  /// such a file, the plan no longer holds.
+  std::optional<std::string> first_concerned(const std::set<std::string>& paths) const;
 };
 
 /// A destination of a push. Making one checks its address and its options, and neither connects nor writes.
@@ -29,7 +33,7 @@ class PushStore {
  public:
   virtual ~PushStore() = default;
 
-  /// Called once, first. It writes nothing, and a destination that does not exist yet has no files.
+  /// Called once, first. It changes nothing there, and a destination that does not exist yet has no files.
   virtual StoredFiles list() = 0;
 
   /// Whether the listed file of this path has this content. Asked only where the sizes may agree, and from several

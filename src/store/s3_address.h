@@ -6,6 +6,9 @@
 
 namespace slipway {
 
+/// What a push puts before the name of its copy of a file that it replaces.
+inline constexpr std::string_view set_aside_prefix = ".slipway-earlier-";
+
 /// An object, or the objects whose keys start with its key and a slash.
 struct S3Address {
   std::string bucket;
@@ -18,6 +21,7 @@ struct S3Address {
   S3Address parent() const;
   /// The last part of its key.
   std::string name() const;
+  S3Address set_aside() const { return parent() / (std::string{set_aside_prefix} + name()); }
 
   /// Where this machine keeps what it knows of it. Slipway's own entries there are hidden ones.
   std::filesystem::path cache_folder() const;
@@ -29,8 +33,5 @@ inline bool is_s3_address(std::string_view text) { return text.starts_with("s3:/
 
 /// Reads `s3://bucket[/prefix]`. Throws bad_input on anything else.
 S3Address parse_s3_address(std::string_view text);
-
-/// An object of this name is in a folder while a push replaces its files, and stays if the push is cut off then.
-inline constexpr std::string_view unfinished_push_name = ".slipway-unfinished";
 
 }  // namespace slipway

@@ -7,6 +7,7 @@
 #include <aws/s3/S3Client.h>
 #include <aws/s3/model/AbortMultipartUploadRequest.h>
 #include <aws/s3/model/CompleteMultipartUploadRequest.h>
+#include <aws/s3/model/CopyObjectRequest.h>
 #include <aws/s3/model/CreateBucketRequest.h>
 #include <aws/s3/model/CreateMultipartUploadRequest.h>
 #include <aws/s3/model/DeleteObjectRequest.h>
@@ -16,6 +17,7 @@
 #include <aws/s3/model/ListObjectsV2Request.h>
 #include <aws/s3/model/ListPartsRequest.h>
 #include <aws/s3/model/PutObjectRequest.h>
+#include <aws/s3/model/UploadPartCopyRequest.h>
 #include <aws/s3/model/UploadPartRequest.h>
 
 #include <algorithm>
@@ -33,6 +35,7 @@
 #include "store/retries.h"
 #include "store/s3_range.h"
 #include "store/s3_transport.h"
+#include "store/secrets.h"
 
 namespace slipway {
 namespace {
@@ -66,6 +69,14 @@ Request request_for(const S3Address& address) {
   Request request;
   request.SetBucket(address.bucket);
   request.SetKey(address.key);
+  return request;
+}
+
+/// It names no ETag, since SeaweedFS refuses that of any object that came in parts.
+template <typename Request>
+Request request_to_copy(const S3Object& object, const S3Address& target) {
+  auto request = request_for<Request>(target);
+  request.SetCopySource(object.address.bucket + '/' + object.location().key);
   return request;
 }
 
@@ -151,11 +162,12 @@ class S3Client::Connection {
     const int status = status_of(error);
     const Aws::Auth::AWSCredentials keys = credentials_->GetAWSCredentials();
     std::string reason = error.GetMessage();
+    // The SDK puts words of its own before the server's, for a code that it does not know.
+    const std::string preamble = fmt::format("Unable to parse ExceptionName: {} Message: ", error.GetExceptionName());
+    if (reason.starts_with(preamble)) reason.erase(0, preamble.size());
     if (!error.GetExceptionName().empty()) reason = fmt::format("{}: {}", error.GetExceptionName(), reason);
     for (const std::string& secret : {keys.GetSessionToken(), keys.GetAWSSecretKey(), keys.GetAWSAccessKeyId()}) {
-      for (std::size_t at = 0; !secret.empty() && (at = reason.find(secret, at)) != std::string::npos; at += 3) {
-        reason.replace(at, secret.size(), "***");
-      }
+      reason = without_secret(std::move(reason), secret);
     }
     reason = one_line(reason);
     if (status < 0) return Error{Kind::environment, "{}: {}; check the network and AWS_ENDPOINT_URL", what, reason};
@@ -254,7 +266,7 @@ std::optional<S3Hashes> S3Client::hashes(const S3Address& address, const std::st
 
 void S3Client::read(const S3Object& object, std::uint64_t offset, std::uint64_t size,
                     const std::function<void(std::string_view)>& take) {
-  auto request = request_for<sdk::GetObjectRequest>(object.address);
+  auto request = request_for<sdk::GetObjectRequest>(object.location());
   if (!object.etag.empty()) request.SetIfMatch(quoted_etag(object.etag));
   const std::uint64_t end = offset + size;
   for (Retries retries; offset < end;) {
@@ -281,6 +293,13 @@ void S3Client::read(const S3Object& object, std::uint64_t offset, std::uint64_t 
   }
 }
 
+std::string S3Client::read_text(const S3Object& object, std::uint64_t offset, std::uint64_t size) {
+  std::string text;
+  text.reserve(size);
+  read(object, offset, size, [&](std::string_view piece) { text += piece; });
+  return text;
+}
+
 void S3Client::put(const S3Address& address, const std::string& content) {
   Hasher hasher;
   hasher.update(content);
@@ -292,6 +311,11 @@ void S3Client::put(const S3Address& address, const std::string& content) {
   connection_->require(connection_->call(&Sdk::PutObject, request), "write", address.name());
 }
 
+void S3Client::copy(const S3Object& object, const S3Address& target) {
+  auto request = request_to_copy<sdk::CopyObjectRequest>(object, target);
+  connection_->require(connection_->call(&Sdk::CopyObject, request), "copy", object.address.name());
+}
+
 void S3Client::remove(const S3Address& address) {
   auto request = request_for<sdk::DeleteObjectRequest>(address);
   const auto outcome = connection_->call(&Sdk::DeleteObject, request);
@@ -301,7 +325,7 @@ void S3Client::remove(const S3Address& address) {
 S3UploadId S3Client::begin_upload(const S3Address& address, const std::string& sha256) {
   auto request = request_for<sdk::CreateMultipartUploadRequest>(address);
   request.SetContentType(address.key.ends_with(".json") ? "application/json" : "application/octet-stream");
-  request.AddMetadata("sha256", sha256);
+  if (!sha256.empty()) request.AddMetadata("sha256", sha256);
   const auto outcome = connection_->call(&Sdk::CreateMultipartUpload, request);
   connection_->require(outcome, "upload", address.name());
   if (outcome.GetResult().GetUploadId().empty()) {
@@ -339,6 +363,17 @@ std::string S3Client::upload_part(const S3UploadId& upload, int number, const St
   return bare_etag(outcome.GetResult().GetETag());
 }
 
+std::string S3Client::copy_part(const S3UploadId& upload, int number, const S3Object& object, std::uint64_t offset,
+                                std::uint64_t size) {
+  auto request = request_to_copy<sdk::UploadPartCopyRequest>(object, upload.address);
+  request.SetUploadId(upload.id);
+  request.SetPartNumber(number);
+  request.SetCopySourceRange(fmt::format("bytes={}-{}", offset, offset + size - 1));
+  const auto outcome = connection_->call(&Sdk::UploadPartCopy, request);
+  connection_->require(outcome, "copy", object.address.name());
+  return bare_etag(outcome.GetResult().GetCopyPartResult().GetETag());
+}
+
 void S3Client::complete_upload(const S3UploadId& upload, std::span<const std::string> etags,
                                const std::string& sha256) {
   sdk::CompletedMultipartUpload parts;
@@ -349,7 +384,8 @@ void S3Client::complete_upload(const S3UploadId& upload, std::span<const std::st
   request.SetUploadId(upload.id);
   request.SetMultipartUpload(std::move(parts));
   const auto outcome = connection_->call(&Sdk::CompleteMultipartUpload, request);
-  if (outcome.IsSuccess() || hashes(upload.address).value_or(S3Hashes{}).sha256 == sha256) return;
+  if (outcome.IsSuccess()) return;
+  if (!sha256.empty() && hashes(upload.address).value_or(S3Hashes{}).sha256 == sha256) return;
   connection_->require(outcome, "finish", upload.address.name());
 }
 

@@ -23,6 +23,10 @@ struct S3Object {
   S3Address address;
   std::uint64_t size = 0;
   std::string etag;  ///< Without its quotes.
+  bool is_set_aside = false;
+
+  /// Where its bytes are.
+  S3Address location() const { return is_set_aside ? address.set_aside() : address; }
 };
 
 struct S3Listing {
@@ -61,17 +65,24 @@ class S3Client {
   /// Gives `take` exactly these bytes of this version, in order, and goes on where a connection broke off.
   void read(const S3Object& object, std::uint64_t offset, std::uint64_t size,
             const std::function<void(std::string_view)>& take);
+  std::string read_text(const S3Object& object, std::uint64_t offset, std::uint64_t size);
   /// Whether the server has answered a request for a range with the whole object.
   bool ignores_ranges() const;
 
   void put(const S3Address& address, const std::string& content);
+  /// The server copies it, with its metadata. It must be under 5 GB.
+  void copy(const S3Object& object, const S3Address& target);
   void remove(const S3Address& address);
 
+  /// `sha256` is empty where it is not known.
   S3UploadId begin_upload(const S3Address& address, const std::string& sha256);
   /// The ETags of the parts that have arrived, by number. Nothing if the upload is gone, or may not be listed.
   std::optional<std::map<int, std::string>> uploaded_parts(const S3UploadId& upload);
   /// Parts count from 1. The server checks the body against `md5`. Returns the part's ETag.
   std::string upload_part(const S3UploadId& upload, int number, const StreamedBody& body, const std::string& md5);
+  /// The same for bytes that the server has in `object`.
+  std::string copy_part(const S3UploadId& upload, int number, const S3Object& object, std::uint64_t offset,
+                        std::uint64_t size);
   /// Makes the object appear. A lost reply is no failure if the object then has this `sha256`.
   void complete_upload(const S3UploadId& upload, std::span<const std::string> etags, const std::string& sha256);
   /// These two only free space, so they do without a permission that is missing.

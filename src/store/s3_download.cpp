@@ -37,9 +37,7 @@ void append_rest(S3Client& client, const S3Object& object, File& file, Hasher& h
   Turns::for_each(ranges, s3_connections, [&](std::size_t index, Turns& turns) {
     const std::uint64_t offset = start + index * s3_range_bytes;
     const std::uint64_t size = std::min(s3_range_bytes, object.size - offset);
-    std::string bytes;
-    bytes.reserve(size);
-    client.read(object, offset, size, [&](std::string_view piece) { bytes += piece; });
+    const std::string bytes = client.read_text(object, offset, size);
     turns.take(0, index, [&] { write(bytes); });
     turns.take(1, index, [&] { digest(bytes); });
   });

@@ -1,6 +1,7 @@
 #include "store/s3_folder.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -11,7 +12,9 @@
 #include "base/thread_pool.h"
 #include "formats/shard_index.h"
 #include "store/receipt_hashes.h"
+#include "store/remote_file.h"
 #include "store/s3_download.h"
+#include "store/s3_marker.h"
 #include "store/s3_range.h"
 
 namespace slipway {
@@ -19,37 +22,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// For headers: the bytes are not cached, and no hash can check them. Keeps its last reply, since readers take a header
-/// in several small reads.
-class S3File final : public ByteSource {
- public:
-  S3File(std::shared_ptr<S3Client> client, S3Object object) : client_{std::move(client)}, object_{std::move(object)} {}
-
-  std::string name() const override { return object_.address.text(); }
-  std::uint64_t size() const override { return object_.size; }
-
-  void read_at(std::uint64_t offset, std::span<std::byte> out) const override {
-    if (offset > size() || out.size() > size() - offset) {
-      throw Error{Kind::bad_input, "{}: is truncated: it has only {} bytes", name(), size()};
-    }
-    const std::scoped_lock lock{mutex_};
-    if (offset < kept_offset_ || offset + out.size() > kept_offset_ + kept_.size()) {
-      kept_.clear();
-      kept_offset_ = offset;
-      const std::uint64_t wanted = std::min(std::max<std::uint64_t>(out.size(), 64 << 10), size() - offset);
-      within(object_.address.parent().text(),
-             [&] { client_->read(object_, offset, wanted, [&](std::string_view piece) { kept_ += piece; }); });
-    }
-    std::ranges::copy(std::as_bytes(std::span{kept_}).subspan(offset - kept_offset_, out.size()), out.begin());
-  }
-
- private:
-  std::shared_ptr<S3Client> client_;
-  S3Object object_;
-  mutable std::mutex mutex_;
-  mutable std::string kept_;
-  mutable std::uint64_t kept_offset_ = 0;
-};
+SharedBytes open_by_ranges(std::shared_ptr<S3Client> client, const S3Object& object) {
+  return open_remote_file(object.address.text(), object.size, 64 << 10,
+                          std::bind_front(&S3Client::read_text, std::move(client), object));
+}
 
 std::string version_of(const S3Object& object) {
   return fmt::format("{}\n{}\n{}\n", object.address.name(), object.size, object.etag);
@@ -106,7 +82,7 @@ class S3Folder final : public SourceFolder {
 
   SharedBytes open(const std::string& name) const override {
     const S3Object& object = *require(name).object;
-    if (!is_cached(blob_of(object), object)) return std::make_shared<S3File>(client_, object);
+    if (!is_cached(blob_of(object), object)) return open_by_ranges(client_, object);
     link(name, object);
     return open_file(snapshot_ / name);
   }
@@ -140,12 +116,15 @@ class S3Folder final : public SourceFolder {
   void read_listing() {
     std::optional<S3Listing> listing = client_->list(place_, S3Client::Depth::one_level);
     if (!listing) throw Error{Kind::not_found, "there is no bucket '{}'; check its name", place_.bucket};
-    objects_ = std::move(listing->objects);
-    objects_.erase("");  // What consoles write for an empty folder.
+    listing->objects.erase("");  // What consoles write for an empty folder.
     std::erase(listing->folders, "");
-    if (objects_.contains(std::string{unfinished_push_name})) {
-      throw Error{Kind::environment, "a push to it is finishing, or was cut off; try again, or run that push again"};
+    if (rewind_to_whole_release(*client_, *listing)) {
+      if (listing->objects.empty() && listing->folders.empty()) {
+        throw Error{Kind::environment, "a push to it is finishing, or was cut off; try again, or run that push again"};
+      }
+      log_info("  {}: a push to it is finishing, or was cut off; reading the earlier release", place_.text());
     }
+    objects_ = std::move(listing->objects);
     std::string versions;
     for (const auto& [name, object] : objects_) {
       add_entry(plain_name(name), false);
@@ -179,7 +158,7 @@ class S3Folder final : public SourceFolder {
   }
 
   S3Hashes recorded_hashes(const S3Object& object) const {
-    if (auto hashes = client_->hashes(object.address, object.etag)) return *std::move(hashes);
+    if (auto hashes = client_->hashes(object.location(), object.etag)) return *std::move(hashes);
     throw changed_while_read(object.address);
   }
 
@@ -188,10 +167,10 @@ class S3Folder final : public SourceFolder {
   S3Hashes expected_hashes(const S3Object& object) const {
     S3Hashes hashes = recorded_hashes(object);
     const std::string name = object.address.name();
-    if (!hashes.sha256.empty() || is_receipt_name(name)) return hashes;
+    if (is_receipt_name(name)) return hashes;
     const std::scoped_lock lock{receipts_mutex_};
     if (!receipt_files_) receipt_files_ = read_receipts();
-    if (receipt_files_->contains(name)) hashes.sha256 = receipt_files_->at(name).sha256;
+    if (hashes.sha256.empty() && receipt_files_->contains(name)) hashes.sha256 = receipt_files_->at(name).sha256;
     return hashes;
   }
 
@@ -199,11 +178,15 @@ class S3Folder final : public SourceFolder {
     ReceiptFiles listed;
     for (const auto& [name, object] : objects_) {
       if (!is_receipt_name(name)) continue;
-      ReceiptFiles files = read_receipt_files(S3File{client_, object});
+      ReceiptFiles files = read_receipt_files(*open_by_ranges(client_, object));
       for (const auto& [path, file] : files) {
-        if (path.contains('/') || objects_.contains(path) || !recorded_hashes(object).sha256.empty()) continue;
-        throw Error{Kind::environment, "{} lists {}, which is missing; the copy is under way, or did not finish", name,
-                    path};
+        if (path.contains('/') || objects_.contains(path)) continue;
+        if (recorded_hashes(object).sha256.empty()) {
+          throw Error{Kind::environment, "{} lists {}, which is missing; the copy is under way, or did not finish",
+                      name, path};
+        }
+        // A push writes the receipt last, so the file was left out or deleted on purpose.
+        log_info("  warning: {} lists {}, which is missing", object.address.text(), path);
       }
       listed.merge(files);
     }

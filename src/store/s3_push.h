@@ -8,6 +8,6 @@
 namespace slipway {
 
 /// For `s3://bucket[/prefix]`.
-std::unique_ptr<PushStore> open_s3_store(const std::string& destination);
+std::unique_ptr<PushStore> open_s3_store(const std::string& destination, const PushOptions& options);
 
 }  // namespace slipway

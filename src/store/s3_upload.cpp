@@ -36,6 +36,24 @@ std::uint64_t s3_part_bytes(std::uint64_t file_bytes) {
   return bytes;
 }
 
+void copy_within_s3(S3Client& client, const S3Object& object, const S3Address& target, Progress& progress) {
+  const std::uint64_t part_bytes = s3_part_bytes(object.size);
+  if (object.size <= part_bytes) {
+    client.copy(object, target);
+    progress.advance(object.size);
+    return;
+  }
+  const std::string sha256 = client.hashes(object.location()).value_or(S3Hashes{}).sha256;
+  const S3UploadId upload = client.begin_upload(target, sha256);
+  std::vector<std::string> etags((object.size + part_bytes - 1) / part_bytes);
+  ThreadPool{std::min(s3_connections, etags.size())}.for_each(etags.size(), [&](std::size_t index) {
+    const std::uint64_t size = std::min(part_bytes, object.size - index * part_bytes);
+    etags[index] = client.copy_part(upload, static_cast<int>(index) + 1, object, index * part_bytes, size);
+    progress.advance(size);
+  });
+  client.complete_upload(upload, etags, sha256);
+}
+
 S3Upload::S3Upload(S3Client& client, PushFile file, S3Address address)
     : client_{&client}, file_{std::move(file)}, upload_{std::move(address)} {}
 

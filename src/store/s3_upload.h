@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "base/progress.h"
+#include "base/thread_pool.h"
 #include "store/push_file.h"
 #include "store/s3_client.h"
 
@@ -12,6 +14,27 @@ namespace slipway {
 
 /// 8 MiB, or more where a file would otherwise have more parts than S3 allows.
 std::uint64_t s3_part_bytes(std::uint64_t file_bytes);
+
+template <typename Items, typename Action>
+void on_s3_connections(Items& items, const Action& action) {
+  if (items.empty()) return;
+  ThreadPool{std::min(s3_connections, items.size())}.for_each(items.size(), [&](std::size_t i) { action(items[i]); });
+}
+
+/// Files of several parts go one by one, since each uses every connection, and then the others go side by side.
+template <typename Items, typename SizeOf, typename Action>
+void transfer_each(Items& items, const SizeOf& size_of, const Action& action) {
+  const auto is_small = [&](const auto& item) { return size_of(item) <= s3_part_bytes(size_of(item)); };
+  for (auto& item : items) {
+    if (!is_small(item)) action(item);
+  }
+  on_s3_connections(items, [&](auto& item) {
+    if (is_small(item)) action(item);
+  });
+}
+
+/// The server copies an object of any size, with its SHA-256.
+void copy_within_s3(S3Client& client, const S3Object& object, const S3Address& target, Progress& progress);
 
 /// A file on its way into a bucket. Even a small one goes as a multipart upload, which no reader sees before
 /// complete(). A note in the cache folder lets a later run take the upload over.

@@ -1,5 +1,7 @@
 #include "store/source_folder.h"
 
+#include <mutex>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
@@ -8,6 +10,7 @@
 #include "store/lfs_objects.h"
 #include "store/lfs_pointer.h"
 #include "store/s3_folder.h"
+#include "store/secrets.h"
 #include "store/source_fence.h"
 
 namespace slipway {
@@ -50,8 +53,21 @@ class LocalFolder final : public SourceFolder {
 
   SharedBytes open(const std::string& name) const override { return open_through_lfs(path_ / name); }
 
+  /// An object that stands in for its pointer is checked as a download is.
+  void fetch(std::span<const std::string> names) const override {
+    const std::scoped_lock lock{mutex_};
+    for (const std::string& each : names) {
+      std::error_code missing;
+      if (fs::file_size(path_ / each, missing) > max_lfs_pointer_bytes || missing || checked_.contains(each)) continue;
+      check_lfs_object_behind(path_ / each);
+      checked_.insert(each);
+    }
+  }
+
  private:
   fs::path path_;
+  mutable std::mutex mutex_;
+  mutable std::set<std::string> checked_;
 };
 
 }  // namespace
@@ -73,7 +89,7 @@ SourcePlace find_source(const std::string& source) {
     auto [folder, file] = find_on_hub(*location);
     return {std::move(folder), std::move(file)};
   }
-  throw Error{Kind::not_found, "{}: no such file or folder, and not a Hub name like org/name", source};
+  throw Error{Kind::not_found, "{}: no such file or folder, and not a Hub name like org/name", without_login(source)};
 }
 
 }  // namespace slipway

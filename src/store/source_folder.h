@@ -45,6 +45,7 @@ class SourceFolder {
   /// A file that has not been fetched is read from the server, range by range.
   virtual SharedBytes open(const std::string& name) const = 0;
 
+  /// Brings the files to this machine, and checks them against their hashes.
   virtual void fetch(std::span<const std::string> /*names*/) const {}
   /// Those of `names` that fetch() can bring. It logs the others.
   virtual std::vector<std::string> available(std::vector<std::string> names) const { return names; }

@@ -171,17 +171,47 @@ def test_a_clone_of_pointers_is_read_from_its_objects(repo, release, layout, tmp
     assert digests(tmp_path / "from-pointers") == digests(tmp_path / "from-files")
 
 
+def test_a_damaged_object_is_neither_read_nor_committed_again(repo, release, tmp_path):
+    push(release, repo)
+    (repo / WEIGHTS).write_text(git(repo, "show", f"HEAD:{WEIGHTS}"))
+    [stored] = [path for path in (repo / ".git" / "lfs" / "objects").rglob("*") if path.is_file()]
+    stored.write_bytes(stored.read_bytes()[:-4] + b"flip")
+    git(tmp_path, "init", "other")
+    for command in (["convert", repo, tmp_path / "out"], ["push", repo, f"git:{tmp_path / 'other'}"]):
+        assert f"{WEIGHTS}: its Git LFS object does not match its hash" in slipway(*command, status=2).stderr
+
+    push(release, repo, subfolder="again")
+    assert stored.read_bytes() == (release / WEIGHTS).read_bytes()
+
+
+def git_that_waits_to_move_head(folder):
+    """The variables for a git that makes the file `reached` there, and goes on once that is gone."""
+    script = f"""#!/bin/sh
+if [ "$3" = update-ref ]; then
+  touch {folder}/reached
+  while [ -e {folder}/reached ]; do kill -0 $PPID || exit 1; sleep 0.05; done
+fi
+exec {shutil.which("git")} "$@"
+"""
+    (write_files(folder / "bin", {"git": script.encode()}) / "git").chmod(0o755)
+    return {"PATH": f"{folder / 'bin'}:{os.environ['PATH']}", "TMPDIR": folder}
+
+
+def test_pushes_to_one_repository_take_turns(repo, release, tmp_path):
+    with started("push", release, f"git:{repo}:a", env=git_that_waits_to_move_head(tmp_path)) as first:
+        first.wait_for((tmp_path / "reached").exists)
+        with started("push", release, f"git:{repo}:b") as second:
+            second.wait_for(lambda: "waiting for another process" in second.log())
+            (tmp_path / "reached").unlink()
+            assert (first.wait(120), second.wait(120)) == (0, 0)
+    assert fresh_clone(repo) == {f"{each}/{name}": digest for each in "ab" for name, digest in digests(release).items()}
+
+
 def test_a_push_killed_before_head_moves_is_finished_by_the_next(repo, release, tmp_path):
     push(release, repo)
     head = git(repo, "rev-parse", "HEAD")
     new = save_release(tmp_path / "new", seed=1, shards=2)
-    script = f"""#!/bin/sh
-if [ "$3" = update-ref ]; then touch {tmp_path}/reached; exec sleep 600; fi
-exec {shutil.which("git")} "$@"
-"""
-    (write_files(tmp_path / "bin", {"git": script.encode()}) / "git").chmod(0o755)
-    env = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}", "TMPDIR": tmp_path}
-    with started("push", new, f"git:{repo}", env=env) as process:
+    with started("push", new, f"git:{repo}", env=git_that_waits_to_move_head(tmp_path)) as process:
         process.wait_for((tmp_path / "reached").exists)
         process.send_signal(signal.SIGKILL)
     assert git(repo, "rev-parse", "HEAD") == head

@@ -4,12 +4,15 @@ import hashlib
 import json
 import random
 import re
+import time
 
 import huggingface_hub
+import onnx
 import pytest
 
 from support.hub import contents, running_hub
 from support.pushing import DEST, EARLIER, INDEX, NAME, OTHER_SHARD, RELEASE, SHARD, Pusher, write_files
+from support.terminal import shown_on_terminal
 from support.writable_hub import READ_TOKEN, TOKEN, WritableHub
 
 
@@ -108,6 +111,49 @@ def test_superseded_weights_go_and_nothing_else_does(at):
     assert at.hub.files(NAME) == kept | RELEASE
 
 
+def graph_with_data_in(name):
+    weight = onnx.TensorProto(name="w", data_type=onnx.TensorProto.FLOAT, dims=[1], data_location="EXTERNAL")
+    weight.external_data.add(key="location", value=name)
+    return onnx.helper.make_model(onnx.helper.make_graph([], "g", [], [], [weight])).SerializeToString()
+
+
+@pytest.mark.parametrize(
+    "pushed",
+    [
+        {SHARD: b"new", OTHER_SHARD: b"newer"},
+        {INDEX: RELEASE[INDEX][:-5]},
+        {"model.onnx": graph_with_data_in("model.onnx.data")},
+    ],
+    ids=["shards without their index", "a damaged index", "a graph without its data"],
+)
+def test_a_part_of_the_weights_does_not_delete_the_rest(at, pushed, tmp_path):
+    there = RELEASE | {"model.onnx": b"graph", "model.onnx.data": b"data"}
+    at.hub.publish(NAME, there)
+    at.folder = write_files(tmp_path / "part", pushed)
+    assert at.push()["deleted"] == []
+    assert at.hub.files(NAME) == there | pushed
+
+
+def test_weights_that_the_index_does_not_name_get_a_warning(at):
+    write_files(at.folder, EARLIER)
+    at.push("--dry-run")
+    assert f"{INDEX} does not name model.safetensors" in at.log
+
+
+def test_transfers_show_their_progress(at):
+    at.hub.intercept = lambda request: time.sleep(0.2) if re.search("/parts/|/stored/", request.path) else None
+    assert "uploading [=" in shown_on_terminal("push", at.folder, DEST, env=at.env)
+    assert "downloading [" in shown_on_terminal("pull", NAME, env=at.env)
+
+
+def test_a_token_within_an_address_is_not_shown(at):
+    for scheme in ("hf", "https"):
+        address = f"{scheme}://me:{TOKEN}@127.0.0.1/{NAME}"
+        for command in (["push", at.folder], ["push", "--private", at.folder], ["pull"], ["inspect"]):
+            at.run(*command, address, status=2)
+            assert f"{scheme}://***@127.0.0.1/{NAME}" in at.log
+
+
 def test_one_weights_file_goes_with_its_receipt(at):
     artifact = {"small.gguf": b"weights", "small.gguf.slipway.json": b"{}"}
     write_files(at.folder, artifact)
@@ -189,4 +235,7 @@ def test_what_is_refused_sends_nothing(at):
     assert "git lfs pull" in at.refused(2)
     (at.folder / SHARD).unlink()
     assert f"{INDEX}: names shards that are missing: {SHARD}" in at.refused(2)
+    (at.folder / INDEX).unlink()
+    write_files(at.folder, {"model.onnx": graph_with_data_in("weights")})
+    assert "model.onnx: names data files that are missing: weights" in at.refused(2)
     assert (at.hub.files(NAME), at.hub.parts_received()) == (EARLIER, [])

@@ -4,6 +4,8 @@ import os
 import re
 import signal
 import subprocess
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ from support.program import slipway, slipway_json
 from support.random_releases import MIB, digests, safetensors_bytes, save_release, write_files
 from support.s3_proxy import Reply, error, running_proxy
 from support.seaweed import ACCESS_KEY, SECRET_KEY
+from support.terminal import shown_on_terminal
 
 WEIGHTS = "model.safetensors"
 PART = 8 * MIB
@@ -188,17 +191,26 @@ def test_passing_faults_in_an_upload_are_survived(bucket, proxy, large):
     proxy.spoil("complete", lambda _: error(200, "InternalError"), times=1, when=lambda r: r.name == "config.json")
     bucket.push(large)
     assert len(proxy.spoiled) == 7
-    refused, repeated = proxy.seen("list")
+    refused, repeated, _ = proxy.seen("list")
     assert repeated.at - refused.at >= 2
     assert bucket.stored() == digests(large)
     assert bucket.s3.keys(bucket.address, unfinished=True) == []
 
 
-@pytest.mark.parametrize(("kind", "name"), [("part", WEIGHTS), ("part", "slipway.json"), ("complete", WEIGHTS)])
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        ("part", WEIGHTS),
+        ("part", "slipway.json"),
+        ("copy", WEIGHTS),
+        ("complete", "config.json"),
+        ("complete", "slipway.json"),
+    ],
+)
 def test_a_failed_push_leaves_the_earlier_release(bucket, proxy, small, kind, name, tmp_path):
     bucket.push(small)
-    new = save_release(tmp_path / "new", seed=2)
-    proxy.spoil(kind, at_once(500, "InternalError"), when=lambda request: request.name == name)
+    new = save_release(tmp_path / "new", seed=2, shards=1 if name == WEIGHTS else 2)
+    proxy.spoil(kind, at_once(500, "InternalError"), when=lambda request: request.name.endswith(name))
     assert f"{name}: HTTP 500" in bucket.run("push", new, bucket.address, status=3).stderr
     assert bucket.stored() == bucket.pulled() == digests(small)
 
@@ -224,19 +236,115 @@ def test_a_killed_upload_resumes(bucket, proxy, small, large, ending):
     assert bucket.stored() == digests(large)
 
 
-def test_a_push_killed_as_it_switches_over_is_not_taken_for_whole(bucket, proxy, small, tmp_path):
+def test_readers_get_a_whole_release_between_any_two_requests(bucket, proxy, s3, tmp_path):
+    old = save_release(tmp_path / "old", shards=2)
+    new = write_files(save_release(tmp_path / "new", seed=2), {"additional_chat_templates/tools.jinja": b"new"})
+    bucket.push(old)
+    seen, turn = [], threading.Lock()
+
+    def then_read(request):
+        with turn:
+            reply = request.forward()
+            read = slipway_json("pull", bucket.address, env=s3.env | {"SLIPWAY_HOME": tmp_path / "reader"})
+            stored = {name: digest for name, digest in bucket.stored().items() if ".slipway-" not in name}
+            assert "slipway.json" not in stored or stored in (digests(old), digests(new))
+            seen.append(digests(Path(read["path"])))
+            return reply
+
+    for kind in ("copy", "put", "complete", "delete"):
+        proxy.spoil(kind, then_read)
+    bucket.push(new)
+    olds = seen.count(digests(old))
+    assert len(seen) == len(proxy.spoiled) > olds > 10
+    assert seen[olds:] == [digests(new)] * (len(seen) - olds)
+    assert bucket.stored() == digests(new)
+
+
+def kill_before_the_receipt(bucket, folder):
+    bucket.proxy.spoil("complete", bucket.proxy.hold, when=lambda request: request.name == "slipway.json")
+    with started("push", folder, bucket.address, env=bucket.env) as push:
+        push.wait_for(lambda: bucket.proxy.spoiled)
+    bucket.proxy.reset()
+
+
+def test_a_first_push_that_is_killed_is_not_taken_for_whole(bucket, small):
+    kill_before_the_receipt(bucket, small)
+    assert "a push to it is finishing, or was cut off" in bucket.run("inspect", bucket.address, status=3).stderr
+    assert bucket.push(small)["uploaded"] == ["slipway.json"]
+    assert bucket.stored() == digests(small)
+
+
+@pytest.mark.parametrize("then", ["the same", "only a card"])
+def test_a_killed_replacement_leaves_the_earlier_release_and_is_finished_or_undone(bucket, proxy, then, tmp_path):
+    odd = "a b+c&d=é%20#?.txt"
+    old = write_files(save_release(tmp_path / "old", PART), {odd: b"old"})
+    new = write_files(save_release(tmp_path / "new", seed=2, shards=2), {odd: b"new"})
+    bucket.push(old)
+    kill_before_the_receipt(bucket, new)
+    assert not {WEIGHTS, "slipway.json"} & bucket.stored().keys()
+    assert "reading the earlier release" in bucket.run("inspect", bucket.address).stderr
+    assert bucket.pulled("--include", "*") == digests(old)
+
+    if then == "the same":
+        assert bucket.push(new)["uploaded"] == ["slipway.json"]
+        expected = digests(new)
+    else:
+        card = write_files(tmp_path / "card", {"README.md": b"Edited\n"})
+        bucket.push(card)
+        expected = digests(old) | digests(card)
+        assert bucket.push(old, "--dry-run")["uploaded"] == ["README.md"]
+    assert bucket.stored() == bucket.pulled("--include", "*") == expected
+    assert not [request for request in proxy.seen("part") if request.name.endswith(".safetensors")]
+
+
+def test_a_server_that_fails_for_good_in_the_switch_leaves_the_earlier_release(bucket, proxy, small, tmp_path):
+    bucket.push(small)
+    proxy.spoil("complete", at_once(503, "SlowDown"), when=lambda request: request.name == "slipway.json")
+    proxy.spoil("copy", at_once(503, "SlowDown"), when=lambda _: proxy.spoiled)
+    refusal = bucket.run("push", save_release(tmp_path / "new", seed=2), bucket.address, status=3).stderr
+    assert "only Slipway can read the earlier release" in refusal
+    assert bucket.pulled() == digests(small)
+
+
+@pytest.mark.parametrize("theirs", ["README.md", "model-00001-of-00002.safetensors", "LICENSE"])
+def test_a_file_that_someone_else_changes_meanwhile_is_not_mixed_in(bucket, proxy, small, theirs, tmp_path):
+    def after_theirs(request):
+        bucket.s3.put(f"{bucket.address}/{theirs}", b"theirs")
+        return request.forward()
+
     bucket.push(small)
     new = save_release(tmp_path / "new", seed=2)
-    proxy.spoil("complete", proxy.hold, when=lambda request: request.name == "config.json")
-    with started("push", new, bucket.address, env=bucket.env) as push:
-        push.wait_for(lambda: proxy.spoiled)
-    assert "slipway.json" not in bucket.stored()
-    assert "a push to it is finishing, or was cut off" in bucket.run("inspect", bucket.address, status=3).stderr
+    proxy.spoil("part", after_theirs, times=1)
+    harmless = theirs == "LICENSE"
+    log = bucket.run("push", new, bucket.address, status=0 if harmless else 3).stderr
+    assert harmless or f"someone else changed {theirs}" in log
+    assert bucket.stored() == digests(new if harmless else small) | digests({theirs: b"theirs"})
 
-    proxy.reset()
-    assert bucket.push(new)["uploaded"] == ["config.json", "slipway.json"]
-    assert proxy.seen("part") == []
-    assert bucket.stored() == bucket.pulled() == digests(new)
+
+def test_pushes_to_one_prefix_take_turns(bucket, proxy, small, tmp_path):
+    bucket.push(small)
+    go_on = threading.Event()
+    proxy.spoil("part", lambda request: go_on.wait(300) and request.forward(), times=1)
+    with started("push", save_release(tmp_path / "other", seed=2), bucket.address, env=bucket.env) as first:
+        first.wait_for(lambda: proxy.spoiled)
+        with started("push", small, bucket.address, env=bucket.env) as second:
+            second.wait_for(lambda: "waiting for another process" in second.log())
+            go_on.set()
+            assert (first.wait(120), second.wait(120)) == (0, 0)
+    assert bucket.stored() == digests(small)
+
+
+def test_a_file_that_was_deleted_from_a_release_is_named(bucket, small):
+    bucket.push(small)
+    bucket.s3.request("DELETE", f"{bucket.address}/README.md")
+    assert "slipway.json lists README.md, which is missing" in bucket.run("pull", bucket.address).stderr
+
+
+def test_transfers_show_their_progress(bucket, proxy, small):
+    for kind in ("part", "get"):
+        proxy.spoil(kind, lambda request: time.sleep(0.2) or request.forward(), when=of_weights)
+    assert "uploading [=" in shown_on_terminal("push", small, bucket.address, env=bucket.env)
+    assert "downloading [=" in shown_on_terminal("pull", bucket.address, env=bucket.env)
 
 
 def cut_short(request):

@@ -37,6 +37,8 @@ class Request:
     def kind(self):
         if not self.key:
             return "bucket" if self.method == "PUT" else "uploads" if "uploads" in self.query else "list"
+        if "x-amz-copy-source" in self.headers:
+            return "copy"
         if "uploadId" in self.query:
             return {"PUT": "part", "POST": "complete", "GET": "parts", "DELETE": "abort"}[self.method]
         return "begin" if self.method == "POST" else self.method.lower()

@@ -1,4 +1,4 @@
-#include "store/push_plan.h"
+#include "store/weights_sets.h"
 
 #include <gtest/gtest.h>
 
@@ -7,17 +7,15 @@ namespace {
 
 using PushedPaths = std::vector<std::string>;
 
-PushedPaths deleted_by(const PushedPaths& pushed, const PushedPaths& there) {
-  StoredFiles stored;
-  for (const std::string& path : there) stored[path] = 1;
-  return superseded_weights(pushed, stored);
+PushedPaths deleted_by(const PushedPaths& pushed, const PushedPaths& there, const WeightsParts& parts = {}) {
+  return superseded_weights(pushed, parts, there);
 }
 
 TEST(SupersededWeights, OneFileReplacesShardsAndTheirIndex) {
   const PushedPaths old{"model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors",
                         "model.safetensors.index.json"};
   EXPECT_EQ(deleted_by({"model.safetensors"}, old), old);
-  EXPECT_EQ(deleted_by(old, {"model.safetensors"}), PushedPaths{"model.safetensors"});
+  EXPECT_EQ(deleted_by(old, {"model.safetensors"}, {{old[2], {old[0], old[1]}}}), PushedPaths{"model.safetensors"});
 }
 
 TEST(SupersededWeights, OtherNamesFormatsAndFoldersStay) {
@@ -33,9 +31,20 @@ TEST(SupersededWeights, APartOfASetReplacesNothing) {
   EXPECT_EQ(deleted_by({"model-00001-of-00002.gguf", "model-00002-of-00002.gguf"}, there), PushedPaths{"model.gguf"});
 }
 
-TEST(SupersededWeights, AGraphReplacesItsExternalData) {
-  EXPECT_EQ(deleted_by({"model.onnx"}, {"model.onnx", "model.onnx.data", "model_int4.onnx"}),
-            PushedPaths{"model.onnx.data"});
+TEST(SupersededWeights, WhatCannotBeLoadedAloneReplacesNothing) {
+  const std::string index = "model.safetensors.index.json";
+  const PushedPaths shards{"model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"};
+  EXPECT_EQ(deleted_by(shards, {index, "model.safetensors"}), PushedPaths{});
+  EXPECT_EQ(deleted_by({index}, shards), PushedPaths{});
+  EXPECT_EQ(deleted_by({index, shards[0]}, {"model.safetensors"}, {{index, shards}}), PushedPaths{});
+  EXPECT_EQ(deleted_by({index, shards[0]}, {shards[1], "model.safetensors"}, {{index, shards}}),
+            PushedPaths{"model.safetensors"});
+}
+
+TEST(SupersededWeights, AGraphReplacesTheExternalDataThatItDoesNotName) {
+  const PushedPaths there{"model.onnx", "model.onnx.data", "model_int4.onnx"};
+  EXPECT_EQ(deleted_by({"model.onnx"}, there, {{"model.onnx", PushedPaths{}}}), PushedPaths{"model.onnx.data"});
+  EXPECT_EQ(deleted_by({"model.onnx"}, there, {{"model.onnx", PushedPaths{"model.onnx.data"}}}), PushedPaths{});
   EXPECT_EQ(deleted_by({"model.onnx.data"}, {"model.onnx"}), PushedPaths{});
 }
 

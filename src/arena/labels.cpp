@@ -20,6 +20,14 @@ std::string_view without_padding(std::string_view text) {
   return text;
 }
 
+std::string with_line_feeds(std::string_view text) {
+  std::string plain;
+  for (; !text.empty(); text.remove_prefix(1)) {
+    if (!text.starts_with("\r\n")) plain += text.front() == '\r' ? '\n' : text.front();
+  }
+  return plain;
+}
+
 std::string case_folded(std::string_view text) {
   utf8proc_uint8_t* mapped = nullptr;
   const auto options =

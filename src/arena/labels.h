@@ -9,6 +9,9 @@ namespace slipway {
 /// Without the white space around it, including the no-break and zero-width spaces that pasting brings along.
 std::string_view without_padding(std::string_view text);
 
+/// With a line feed for each line end of Windows or the old Mac.
+std::string with_line_feeds(std::string_view text);
+
 /// In lowercase, and with one form for all that Unicode deems the same letter (NFKC).
 std::string case_folded(std::string_view text);
 

@@ -29,14 +29,6 @@ Opening opening_from(Json value) {
   return read_opening(Field{"", std::make_shared<const Json>(std::move(value))});
 }
 
-std::string with_line_feeds(std::string_view text) {
-  std::string plain;
-  for (; !text.empty(); text.remove_prefix(1)) {
-    if (!text.starts_with("\r\n")) plain += text.front() == '\r' ? '\n' : text.front();
-  }
-  return plain;
-}
-
 std::vector<Opening> openings_by_line(std::string_view text, bool is_json) {
   std::vector<Opening> openings;
   std::size_t number = 0;

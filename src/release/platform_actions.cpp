@@ -129,7 +129,10 @@ void Platform::scale(const std::string& id, std::size_t replicas) {
       try {
         start_replicas(parts, release);
       } catch (const Error& error) {
-        if (error.kind() != Kind::interrupted) parts.catalog.note(release, {{"replicas", before}});
+        if (error.kind() == Kind::interrupted) {
+          throw Error{error.kind(), "{} was stopped before its replicas were ready", release};
+        }
+        parts.catalog.note(release, {{"replicas", before}});
         throw;
       }
     });

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 #include <yaml-cpp/yaml.h>
 
+#include "arena/labels.h"
 #include "base/field.h"
 #include "base/user_text.h"
 #include "release/submission.h"
@@ -65,11 +66,12 @@ Json parse_yaml_submission(const std::string& text, std::string_view origin) {
   } catch (const YAML::Exception& failure) {
     throw Error{Kind::bad_input,
                 "{}: is neither YAML nor JSON at line {}, column {}: {}. Indent with spaces, and put a template or any "
-                "text with a colon in double quotes",
+                "text with a colon in double quotes{}",
                 origin,
                 failure.mark.line + 1,
                 failure.mark.column + 1,
-                failure.msg};
+                failure.msg,
+                text.contains("\u00A0") ? ". It has no-break spaces, which YAML takes for letters" : ""};
   }
 }
 
@@ -79,7 +81,7 @@ Json parse_submission_text(std::string_view bytes, std::string_view origin) {
   if (bytes.size() > max_submission_bytes) {
     throw Error{Kind::bad_input, "{}: a submission may have at most {}", origin, format_bytes(max_submission_bytes)};
   }
-  const std::string text = user_text(bytes, origin);
+  const std::string text = with_line_feeds(user_text(bytes, origin));
   // YAML has no surrogate pairs, which is how JSON writers escape emoji.
   return Json::accept(text) ? parse_json(text, origin) : parse_yaml_submission(text, origin);
 }

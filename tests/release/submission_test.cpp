@@ -96,6 +96,21 @@ TEST(SubmissionFile, AMissingPathIsAProblemUnlessTheModelIsGivenApart) {
   EXPECT_EQ(read_submission_file(file, false).name, "storyteller");
 }
 
+TEST(SubmissionFile, EveryWayToSaveItReadsTheSame) {
+  const std::string clean = "model_repo: a/b\nformatter:\n  memory_template: |\n    {memory}\n";
+  std::string windows = "\uFEFF";
+  std::string old_mac;
+  std::string utf16 = "\xFF\xFE";
+  for (const char letter : clean) {
+    windows += letter == '\n' ? "\r\n" : std::string{letter};
+    old_mac += letter == '\n' ? '\r' : letter;
+    utf16 += {letter, '\0'};
+  }
+  for (const std::string& saved : {windows, old_mac, utf16, "\n\nMODEL_Repo" + clean.substr(clean.find(':'))}) {
+    EXPECT_EQ(submission_json(submission_from(saved)), submission_json(submission_from(clean)));
+  }
+}
+
 TEST(SubmissionFile, WhatIsNoSubmissionIsNamed) {
   const auto refused = [](std::string_view text, std::string_view words) {
     return fails_with(Kind::bad_input, words, [&] { submission_from(text); });
@@ -105,6 +120,8 @@ TEST(SubmissionFile, WhatIsNoSubmissionIsNamed) {
   EXPECT_TRUE(refused("model_repo: a/b\nformatter: [\n", "at line 3"));
   EXPECT_TRUE(refused("model_repo: a/b\nmodel_repo: c/d\n", "line 2 gives \"model_repo\" a second time"));
   EXPECT_TRUE(refused("model_repo: a/b\n---\nmodel_repo: c/d\n", "several documents"));
+  EXPECT_TRUE(refused("model_repo: a/b\ngates:\u00A0{max_kl: 1}\n", "no-break spaces"));
+  EXPECT_TRUE(refused("My submission\nmodel_repo: a/b\n", "at line 2"));
   EXPECT_TRUE(refused("a: &a [*a]\n", "more deeply nested"));
 }
 

@@ -92,11 +92,14 @@ std::optional<Error> SupervisedReplica::run_server(const std::stop_token& stop) 
         complaint = ": " + line->substr(error_mark.size());
         continue;
       }
-      log_info("  replica {}: {}", number_, *line);
-      if (line->starts_with(ready_mark)) {
-        was_ready_ = true;
-        set_url(line->substr(ready_mark.size()));
+      if (!line->starts_with(ready_mark)) {
+        log_info("  replica {}: {}", number_, *line);
+        continue;
       }
+      // Not in the server's own words, which a script would take for the address that `ship` prints.
+      log_info("  replica {} is ready on port {}", number_, line->substr(line->rfind(':') + 1));
+      was_ready_ = true;
+      set_url(line->substr(ready_mark.size()));
     }
     set_url(std::nullopt);
     server->wait(replica_grace_s);

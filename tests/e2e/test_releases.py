@@ -231,7 +231,7 @@ def test_replicas_are_scaled_and_restarted_with_no_failed_request(up, first):
         started = up.replicas("busy-v1")
         assert len(started) == 2
         os.kill(min(started), signal.SIGKILL)
-        wait_until(lambda: log_of(up, "busy").count("Serving busy-v1") == 3)
+        wait_until(lambda: log_of(up, "busy").count("is ready on port") == 3)
         assert "was killed by signal 9" in log_of(up, "busy")
         assert len(set(up.replicas("busy-v1")) - set(started)) == 1
         for count in (3, 1):

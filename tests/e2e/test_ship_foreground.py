@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import threading
 from contextlib import contextmanager
@@ -59,6 +60,7 @@ def test_the_record_and_the_routes_are_those_of_one_models_server(models):
         unset += " celo_rating family_friendly_score family_friendly_standard_error"
         expected = dict.fromkeys(unset.split()) | {"submission_id": "small-v1", "model_name": "small"}
         expected |= {"model_repo": typed, "master_weights": False, "average": [], "target": "gguf:q8_0"}
+        assert set(re.findall(r"http://[\d.:]+", server.process.log())) == {server}
         assert {field: server.record[field] for field in expected} == expected
         measured = "timestamp artifact model_architecture model_num_parameters verification stress_check"
         assert all(server.record[field] for field in measured.split())

@@ -120,7 +120,7 @@ TEST(SubmissionFile, WhatIsNoSubmissionIsNamed) {
   EXPECT_TRUE(refused("model_repo: a/b\nformatter: [\n", "at line 3"));
   EXPECT_TRUE(refused("model_repo: a/b\nmodel_repo: c/d\n", "line 2 gives \"model_repo\" a second time"));
   EXPECT_TRUE(refused("model_repo: a/b\n---\nmodel_repo: c/d\n", "several documents"));
-  EXPECT_TRUE(refused("model_repo: a/b\ngates:\u00A0{max_kl: 1}\n", "no-break spaces"));
+  EXPECT_TRUE(refused("model_name:\u00A0a\nmodel_repo: a/b\n", "no-break spaces"));
   EXPECT_TRUE(refused("My submission\nmodel_repo: a/b\n", "at line 2"));
   EXPECT_TRUE(refused("a: &a [*a]\n", "more deeply nested"));
 }

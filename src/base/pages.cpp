@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <memory>
 #include <utility>
 
+#include "base/cgroup.h"
 #include "base/error.h"
 
 namespace slipway {
@@ -47,8 +47,7 @@ void Pages::reserve(std::size_t bytes) {
 
 std::uint64_t memory_limit_bytes() {
   const std::uint64_t installed = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-  std::uint64_t limit = 0;
-  return std::ifstream{"/sys/fs/cgroup/memory.max"} >> limit ? std::min(limit, installed) : installed;
+  return std::min(cgroup_memory_limit(), installed);
 }
 
 }  // namespace slipway

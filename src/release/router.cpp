@@ -33,6 +33,8 @@ class RoutedExchange {
     reply.content_type = connection_->content_type();
     // The one is starting or stopping, and the other is not ours: its port has gone to another program.
     if (reply.status == 503 || reply.status == 401) lose({fmt::format("HTTP {}", reply.status), false});
+    // No replica says this. A cluster's ingress does, when it has lost the pod that had the request.
+    if (reply.status == 502) lose({"HTTP 502", true});
     const bool is_stream = reply.content_type.starts_with("text/event-stream");
     while (!is_stream && !ended_) read();
     reply.body = next_lines().value_or("");

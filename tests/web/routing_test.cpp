@@ -5,6 +5,7 @@
 #include <future>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "base/task_scope.h"
 #include "release/router.h"
@@ -13,16 +14,17 @@
 namespace slipway {
 namespace {
 
-/// A healthy replica whose replies the test decides.
+/// A replica whose replies the test decides.
 class ScriptedReplica {
  public:
-  explicit ScriptedReplica(std::function<HttpResponse()> script) : script_{std::move(script)} {
+  explicit ScriptedReplica(std::function<HttpResponse()> script, int health = 200)
+      : health_{health}, script_{std::move(script)} {
     std::promise<void> ready;
     const std::future<void> started = ready.get_future();
     thread_ = std::jthread{[this, promised = std::move(ready)](const std::stop_token& stop) mutable {
       const TaskScope scope{stop, [](std::string_view /*line*/) {}};
       const auto answer = [this](const HttpRequest& request) {
-        if (request.method == "GET") return HttpResponse{.body = "{}"};
+        if (request.method == "GET") return HttpResponse{.status = health_, .body = "{}"};
         ++asked_;
         return script_();
       };
@@ -35,6 +37,7 @@ class ScriptedReplica {
   int asked() const { return asked_; }
 
  private:
+  int health_;
   std::function<HttpResponse()> script_;
   Listener listener_{"127.0.0.1", 0};
   std::atomic<int> asked_{0};
@@ -77,6 +80,41 @@ TEST(Routing, ALostRequestIsSentAgainButNotForEver) {
   EXPECT_EQ(router.retries(), 1U);
   EXPECT_THROW(send_through(router, "doomed-v1"), NoReplica);
   EXPECT_EQ(crashing.asked(), 1 + 3);
+}
+
+TEST(Routing, AListedReplicaThatIsUnhealthyIsNotAsked) {
+  const ScriptedReplica starting{scripted_answer, 503};
+  const ScriptedReplica sound{scripted_answer};
+  Router router{"key"};
+  router.add("mixed-v1", fixed_endpoints({starting.url(), sound.url()}));
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(send_through(router, "mixed-v1").status, 200);
+  EXPECT_EQ(starting.asked(), 0);
+}
+
+TEST(Routing, WhatAStrangerAnIngressOrAStoppingReplicaSaysIsNotPassedOn) {
+  const ScriptedReplica sound{scripted_answer};
+  for (const int status : {401, 502, 503}) {
+    const ScriptedReplica other{[status] { return error_response(status, "no"); }};
+    Router router{"key"};
+    router.add("mixed-v1", fixed_endpoints({other.url(), sound.url()}));
+    EXPECT_EQ(send_through(router, "mixed-v1").status, 200);
+    EXPECT_EQ(other.asked(), 1);
+  }
+}
+
+TEST(Routing, AConversationStaysWithItsReplicaUpToTheLoadBound) {
+  const auto stream = [] { return HttpResponse{.content_type = "text/event-stream", .body = "data: {}\n\n"}; };
+  const ScriptedReplica one{stream};
+  const ScriptedReplica two{stream};
+  Router router{"key"};
+  router.add("pair-v1", fixed_endpoints({one.url(), two.url()}));
+  // A stream counts as load for as long as it is kept.
+  std::vector<RoutedReply> open(3);
+  for (RoutedReply& reply : open) {
+    reply = router.forward("pair-v1", "/v1/completions", {{"prompt", std::string(100, 'a')}}, [] {});
+  }
+  EXPECT_EQ(open[1].replica, open[0].replica);
+  EXPECT_NE(open[2].replica, open[0].replica);
 }
 
 TEST(Routing, WithNoReplicaARequestWaitsOnlySoLong) {

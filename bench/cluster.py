@@ -24,9 +24,20 @@ STREAMED_TOKENS = 64
 GOAL_RATIO = 1.7
 
 
-def requests_per_s(platform: Any, model: str, requests: int, input_tokens: int) -> float:
-    flags = [f"--model={model}", f"--requests={requests}", f"--concurrency={CLIENTS}", f"--input-tokens={input_tokens}"]
-    return float(platform.cli_json("bench", platform, *flags, "--output-tokens=1")["requests_per_s"])
+def requests_per_s(url: str, model: str, requests: int, tokens: int, clients: int = CLIENTS, key: str = "") -> float:
+    flags = [f"--model={model}", f"--requests={requests}", f"--concurrency={clients}", f"--input-tokens={tokens}"]
+    run = test_support("program").slipway_json
+    return float(run("bench", url, *flags, "--output-tokens=1", env={"SLIPWAY_API_KEY": key or None})["requests_per_s"])
+
+
+def unrouted_requests_per_s(nomad: Any, requests: int) -> float:
+    """Each replica has clients of its own, which shows what these cores can give."""
+    (job,) = nomad.jobs()
+    key = nomad.get(f"/v1/var/nomad/jobs/{job}")["Items"]["SLIPWAY_API_KEY"]
+    urls = [f"http://{each['Address']}:{each['Port']}" for each in nomad.get(f"/v1/service/{job}")]
+    clients = CLIENTS // len(urls)
+    with ThreadPoolExecutor(len(urls)) as pool:
+        return sum(pool.map(lambda url: requests_per_s(url, "prefill-v1", requests, PROMPT_TOKENS, clients, key), urls))
 
 
 def pin(process: int, core: int) -> None:
@@ -38,6 +49,7 @@ def pin(process: int, core: int) -> None:
 def measure_scaling(platform: Any, nomad: Any, rounds: int, requests: int) -> None:
     print(f"Replicas on Nomad, each pinned to a core: {CLIENTS} clients, {PROMPT_TOKENS} tokens in and one out")
     rates: dict[int, list[float]] = {1: [], 2: []}
+    unrouted: list[float] = []
 
     def take_turn(count: int) -> float:
         platform.cli("scale", "prefill", count)
@@ -45,6 +57,8 @@ def measure_scaling(platform: Any, nomad: Any, rounds: int, requests: int) -> No
         for process, core in zip(nomad.tasks(), sorted(os.sched_getaffinity(0))[:count], strict=True):
             pin(process, core)
         requests_per_s(platform, "prefill", CLIENTS, PROMPT_TOKENS)
+        if count == 2:
+            unrouted.append(unrouted_requests_per_s(nomad, requests) * PROMPT_TOKENS)
         return requests_per_s(platform, "prefill", requests * count, PROMPT_TOKENS) * PROMPT_TOKENS
 
     for turn in range(rounds):
@@ -52,6 +66,7 @@ def measure_scaling(platform: Any, nomad: Any, rounds: int, requests: int) -> No
             rates[count].append(take_turn(count))
     for count, values in rates.items():
         figure(f"{count} of them", spread(values, "tokens/s", 0))
+    figure("2 of them, asked without the platform", spread(unrouted, "tokens/s", 0))
     ratio = median(two / one for one, two in zip(rates[1], rates[2], strict=True))
     goal("two against one", f"{ratio:.2f}x", f"at least {GOAL_RATIO}x", ratio >= GOAL_RATIO)
 
@@ -133,7 +148,7 @@ def measure_in_network(scratch: Path, rounds: int, sizes: random_model.Sizes, re
         network.entered(),
     ):
         flags = ["--deployer=nomad", f"--store={store.new_prefix()}", "--threads=1", "--no-profile"]
-        env = store.env | agents.nomad_variables(nomad)
+        env = store.env | agents.nomad_variables(nomad, nomad.token)
         with test_support("platform").platform(scratch / "home", *flags, env=env) as platform:
             platform.ship(scratch / "prefill", "--to=gguf:q8_0")
             measure_scaling(platform, nomad, rounds, requests)
@@ -144,7 +159,7 @@ def measure_in_network(scratch: Path, rounds: int, sizes: random_model.Sizes, re
             measure_routing(platform, 150 * requests)
 
 
-def measure(scratch: Path, rounds: int, sizes: random_model.Sizes = SIZES, requests: int = 48) -> None:
+def measure(scratch: Path, rounds: int, sizes: random_model.Sizes = SIZES, requests: int = 40) -> None:
     if len(os.sched_getaffinity(0)) < 2:
         raise SystemExit("two replicas need two cores")
     # In a process of its own, since an ordinary user cannot leave a network namespace again.

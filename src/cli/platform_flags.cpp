@@ -33,7 +33,7 @@ void add_cluster_flags(Command& command, PlatformFlags& flags) {
   command.add("--image IMAGE", &cluster.image, "The container image of a cluster's replicas");
   command.add("--vllm-image IMAGE", &cluster.vllm_image, "On KServe, let vLLM from this image generate the text");
   command.add("--replica-program PATH", &cluster.program,
-              "Where slipway lies on Nomad's nodes, if there is no image (default: where it lies here)");
+              "Where slipway lies on Nomad's nodes (default: as here) or in the image (default: on its PATH)");
   command.add("--namespace NAME", &cluster.name_space, "The cluster's namespace (default: your login's)");
   command.add("--store-secret NAME", &cluster.store_secret,
               "The Kubernetes secret or Nomad variable with the store's credentials");

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "release/deployer.h"
 
@@ -43,11 +44,19 @@ class Database;
 /// 16 hexadecimal digits that mark what this ledger's platform runs on a cluster.
 std::string cluster_platform_id(Database& ledger);
 
-/// A DNS label of at most 40 characters that starts with a letter, as in "my-bot-v2-1f3a9c0d". Its end is a hash of
+/// A DNS label of at most 32 characters that starts with a letter, as in "my-bot-v2-1f3a9c0d". Its end is a hash of
 /// both arguments, so that neither ids that differ only in punctuation nor two platforms on one cluster share a name.
 std::string cluster_name(std::string_view platform_id, std::string_view deployment_id);
 
-/// Throws bad_input if the artifact or the reward model lies on this machine alone, as from a run without --store.
-void require_shared_artifacts(const Deployment& deployment);
+/// Throws bad_input if the artifact or the reward model lies on this machine alone, as from a run without --store, or
+/// if the engine's address holds a login, which whoever can read the cluster's objects would see.
+void require_fit_for_cluster(const Deployment& deployment);
+
+/// As serve_arguments(). The config means the same, but is printable ASCII without "$", "%" or "{{", so that neither a
+/// scheduler nor a templating tool before it changes a user's text.
+std::vector<std::string> cluster_serve_arguments(Deployment deployment, std::size_t threads);
+
+/// `address` is IPv4, IPv6 or a name.
+std::string replica_url(std::string_view address, std::int64_t port);
 
 }  // namespace slipway

@@ -101,8 +101,9 @@ class KserveDeployer final : public Deployer {
     for (const Stopwatch waited;; pause_between_looks(waited, watch)) {
       Field service = cluster.service(name);
       if (!service["metadata"]["deletionTimestamp"]) return service;
-      if (is_late(waited))
+      if (is_late(waited)) {
         throw Error{Kind::environment, "the earlier InferenceService {} is still being deleted", name};
+      }
     }
   }
 

@@ -88,12 +88,9 @@ Json slipway_container(std::string_view name, const std::vector<std::string>& ar
   return container;
 }
 
-Json serving_container(Deployment deployment, const ReplicaResources& needs, const ClusterOptions& options,
+Json serving_container(const Deployment& deployment, const ReplicaResources& needs, const ClusterOptions& options,
                        std::string_view service) {
-  deployment.threads = needs.cores;
-  // kubectl passes control characters such as DEL on unescaped, and the API server then refuses them.
-  if (!deployment.config.empty()) deployment.config = parse_json(deployment.config, "the config").dump(-1, ' ', true);
-  std::vector<std::string> arguments = serve_arguments(deployment);
+  std::vector<std::string> arguments = cluster_serve_arguments(deployment, needs.cores);
   arguments.insert(arguments.end(), {"--host=0.0.0.0", fmt::format("--port={}", kserve_replica_port)});
   Json container = slipway_container("kserve-container", arguments, needs, options);
   const Json key{{"name", kserve_key_secret_name(service)}, {"key", "key"}};
@@ -165,7 +162,7 @@ std::string kserve_key_secret(const Deployment& deployment, std::string_view pla
 }
 
 std::string kserve_manifest(const Deployment& deployment, const ClusterOptions& options, std::string_view platform_id) {
-  require_shared_artifacts(deployment);
+  require_fit_for_cluster(deployment);
   const std::string name = cluster_name(platform_id, deployment.id);
   Json metadata{{"name", name}};
   if (options.name_space) metadata["namespace"] = *options.name_space;

@@ -42,8 +42,7 @@ class KserveReader {
     ++status_.pods;
     const Field state = pod["status"];
     if (const std::string host = text_or_nothing(state["podIP"]); !host.empty() && has_ready_condition(pod)) {
-      const std::string bracketed = host.contains(':') ? fmt::format("[{}]", host) : host;
-      status_.pod_urls.push_back(fmt::format("http://{}:{}", bracketed, kserve_replica_port));
+      status_.pod_urls.push_back(replica_url(host, kserve_replica_port));
       return;
     }
     add_reason(reason_with_message(state));

@@ -58,8 +58,8 @@ StageEnd profile_release(PlatformParts& parts, const std::string& id) {
   temporary.id += profile_suffix;
   temporary.replicas = 1;
   yield_to_clients(parts.router);
-  run_deployment(parts, id, temporary);
   const std::shared_ptr<void> removal{nullptr, [&](void* /*none*/) { remove_or_leave_stray(parts, id, temporary.id); }};
+  run_deployment(parts, id, temporary);
   ProfileOptions options{.load = workload(parts, id, temporary.id),
                          .before_level = [&] { yield_to_clients(parts.router); }};
   options.load.requests = profile_level_requests;

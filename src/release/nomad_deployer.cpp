@@ -30,9 +30,11 @@ class NomadDeployer final : public Deployer {
     const bool was_running = before && !before["Stop"].flag(false);
     watch.log(fmt::format("  {} the Nomad job {}", was_running ? "adopting" : "submitting", name));
     try {
-      api_.ask("PUT", "var/" + nomad_variable_path(name), dump_json({{"Items", nomad_secrets(deployment, options_)}}));
+      // Secrets that are left behind are found by their job, so a new job comes first. Its tasks wait for them.
+      if (was_running) put_secrets(name, deployment);
       // Nomad restarts nothing for a job that is the same, or differs only in its count.
       const std::int64_t index = api_.ask("PUT", "jobs", job)["EvalCreateIndex"].integer();
+      if (!was_running) put_secrets(name, deployment);
       wait_for_rollout(api_, {name, version_of(name), index, options_.ready_limit_s()}, deployment, watch);
     } catch (const Error& error) {
       // Whoever interrupts removes the job, or leaves it for the next platform.
@@ -78,6 +80,10 @@ class NomadDeployer final : public Deployer {
   }
 
  private:
+  void put_secrets(const std::string& name, const Deployment& deployment) {
+    api_.ask("PUT", "var/" + nomad_variable_path(name), dump_json({{"Items", nomad_secrets(deployment, options_)}}));
+  }
+
   std::int64_t version_of(const std::string& name) { return api_.ask("GET", "job/" + name)["Version"].integer(); }
 
   void revert(const std::string& name, std::int64_t version) {

@@ -22,19 +22,8 @@ void pass_on_variables(std::initializer_list<const char*> names, Json& variables
   }
 }
 
-/// Nomad evaluates "${...}" and "%{...}" in arguments. In JSON both signs can only be inside strings.
-std::string without_nomad_signs(std::string_view json) {
-  std::string text;
-  for (const char letter : json) {
-    text += letter == '$' || letter == '%' ? fmt::format("\\u{:04x}", static_cast<int>(letter)) : std::string{letter};
-  }
-  return text;
-}
-
-Json nomad_driver_config(Deployment deployment, const ClusterOptions& options, std::size_t threads) {
-  deployment.threads = threads;
-  deployment.config = without_nomad_signs(deployment.config);
-  std::vector<std::string> arguments = serve_arguments(deployment);
+Json nomad_driver_config(const Deployment& deployment, const ClusterOptions& options, std::size_t threads) {
+  std::vector<std::string> arguments = cluster_serve_arguments(deployment, threads);
   for (const std::string& argument : arguments) {
     if (!argument.contains("${") && !argument.contains("%{")) continue;
     throw Error{Kind::bad_input, "Nomad would take part of {} for a variable; choose another", json_quoted(argument)};
@@ -97,7 +86,7 @@ Json nomad_secrets(const Deployment& deployment, const ClusterOptions& options) 
 
 Json nomad_job(const Deployment& deployment, const ClusterOptions& options, const std::string& platform_id,
                const std::string& name_space) {
-  require_shared_artifacts(deployment);
+  require_fit_for_cluster(deployment);
   const std::string name = cluster_name(platform_id, deployment.id);
   const ReplicaResources resources = replica_resources(deployment, options);
   const std::int64_t ready_limit = static_cast<std::int64_t>(options.ready_limit_s()) * nomad_second;

@@ -181,9 +181,7 @@ std::map<std::string, std::string> nomad_endpoints(NomadApi& api, const std::str
   for (const Field& instance : api.ask("GET", "service/" + job).items()) {
     // Any job can register under this name, and must not be sent the key.
     if (instance["JobID"].text() != job) continue;
-    const std::string_view host = instance["Address"].text();
-    urls[instance["AllocID"].text()] = fmt::format(
-        "http://{}:{}", host.contains(':') ? fmt::format("[{}]", host) : std::string{host}, instance["Port"].integer());
+    urls[instance["AllocID"].text()] = replica_url(instance["Address"].text(), instance["Port"].integer());
   }
   return urls;
 }

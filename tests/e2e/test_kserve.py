@@ -93,14 +93,15 @@ def test_a_release_is_served_scaled_and_torn_down(up, space, controller, model):
         release = found["submission_id"]
         assert found["profile"]["levels"]
         assert_only(space, controller, release)
-        assert re.fullmatch(r"[a-z][-a-z0-9]{0,38}[a-z0-9]", space.services()[release]["metadata"]["name"])
+        assert re.fullmatch(r"[a-z][-a-z0-9]{0,30}[a-z0-9]", space.services()[release]["metadata"]["name"])
         assert running.replicas() == []
         wait_until(lambda: len(replicas_that_answer(running, release)) == 2)
 
         first, _ = controller.running(release)
         (config,) = [word for word in first.process.args if word.startswith("--config=")]
         assert json.loads(config.removeprefix("--config="))["formatter"]["memory_template"] == template
-        Server(f"http://{first.address}:{first.port}").get("/v1/models", status=401)
+        for headers in {}, {"Authorization": "Bearer " + 64 * "0"}:
+            Server(f"http://{first.address}:{first.port}").get("/v1/models", status=401, headers=headers)
 
         before = replicas_that_answer(running, release)
         with traffic(running, release, clients=1):
@@ -195,18 +196,27 @@ def test_what_is_not_ready_in_time_fails(up, space, controller, model):
     controller.room = 1
     with up("--ready-timeout", 3) as running:
         running.wait_models("bot")
-        error = released(running, model, "bot", status="failed")["error"]
-        assert "was not ready within --ready-timeout of 3 s" in error
-        assert_only(space, controller, current)
+
+        def failure():
+            error = released(running, model, "bot", status="failed")["error"]
+            assert "was not ready within --ready-timeout of 3 s" in error
+            assert_only(space, controller, current)
+            return error
+
+        # On a busy machine, the time may run out before the controller has given its reason.
+        wait_until(lambda: f"Unschedulable: {NO_ROOM}" in failure())
+        controller.room, controller.hangs = 2, True
+        wait_until(lambda: "kserve-container is running, and not ready" in failure())
+        controller.room = 1
 
         assert "--ready-timeout" in running.cli("scale", current, 2, status=3).stderr
         assert space.services()[current]["spec"]["predictor"]["minReplicas"] == 1
         assert reply(running, "bot")
 
     with up() as running:
-        submit(running, model, "bot")
-        wait_until(lambda: f"waiting: Unschedulable: {NO_ROOM}" in log_of(running, "bot-v3"))
-        running.cli("teardown", "bot-v3")
+        waiting = submit(running, model, "bot")
+        wait_until(lambda: f"waiting: Unschedulable: {NO_ROOM}" in log_of(running, waiting))
+        running.cli("teardown", waiting)
         assert_only(space, controller, current)
 
 

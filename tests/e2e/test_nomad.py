@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from support.background import wait_until
-from support.nomad import TOKEN, gate, nomad_variables, running_nomad
+from support.nomad import POLICY, gate, nomad_variables, running_nomad
 from support.platform import platform
 from support.program import slipway
-from support.releases import act, log_of, record, released, reply, save_byte_model, settled, traffic
+from support.releases import act, log_of, record, released, reply, save_byte_model, settled, submit, traffic
 from support.seaweed import SECRET_KEY
 from support.server import Server
 
@@ -28,6 +28,7 @@ def agent(network):
 @pytest.fixture
 def nomad(agent, s3):
     yield agent
+    agent.allow(POLICY)
     agent.purge()
 
 
@@ -46,7 +47,8 @@ def up(nomad, s3, models, tmp_path):
     def run(*flags, home="home", env=None, profile=False):
         flags += ("--deployer=nomad", f"--store={stores.setdefault(home, s3.new_prefix())}", "--threads=1")
         flags += (f"--allow-folder={models[0].parent}", *([] if profile else ["--no-profile"]))
-        with platform(tmp_path / home, *flags, env=s3.env | nomad_variables(nomad) | (env or {})) as running:
+        variables = s3.env | nomad_variables(nomad, nomad.token) | (env or {})
+        with platform(tmp_path / home, *flags, env=variables) as running:
             yield running
 
     return run
@@ -120,10 +122,15 @@ def test_a_replica_that_keeps_dying_is_placed_anew(up, nomad, models):
         allocations = nomad.get(f"/v1/job/{nomad.jobs()[0]}/allocations")
         assert [each["ClientStatus"] == "failed" for each in allocations].count(True) == len(allocations) - 1 == 1
 
+        nomad.purge()
+        running.cli("scale", "bot", 1)
+        assert reply(running, "bot") == expected
+
 
 def test_a_replica_gets_its_settings_whole_and_its_secrets_in_private(up, nomad, models):
     formatter = {"memory_template": "${{NOMAD_ALLOC_ID}} %{{ if }} $${memory}\n", "response_template": "%{bot_name}:"}
-    with gate() as door, up(env=door.env, profile=True) as running:
+    formatter["prompt_template"] = "{{{{ env }}}} e\u0301 {prompt}"
+    with up(profile=True) as running:
         reward = str(models[0].parent / "reward")
         found = released(running, models[0], "bot", target="gguf:f32", formatter=formatter, reward_repo=reward)
         assert found["profile"]["levels"]
@@ -137,7 +144,7 @@ def test_a_replica_gets_its_settings_whole_and_its_secrets_in_private(up, nomad,
         (service,) = nomad.get(f"/v1/service/{job}")
         replica = Server(f"http://{service['Address']}:{service['Port']}")
         replica.request("/v1/models", status=401)
-        replica.request("/v1/models", status=401, headers={"Authorization": f"Bearer {TOKEN}"})
+        replica.request("/v1/models", status=401, headers={"Authorization": f"Bearer {key[:-1]}"})
         replica.request("/v1/models", headers={"Authorization": f"Bearer {key}"})
         checks = f"/v1/client/allocation/{service['AllocID']}/checks"
         wait_until(lambda: [check["Status"] for check in nomad.get(checks).values()] == ["success"])
@@ -146,7 +153,7 @@ def test_a_replica_gets_its_settings_whole_and_its_secrets_in_private(up, nomad,
         assert stored["TaskGroups"][0]["Tasks"][0]["KillTimeout"] >= 30e9
         manifest = running.request("/api/releases/bot/manifest")
         public = str([words, stored, manifest, found, log_of(running, "bot"), running.process.log()])
-        assert [secret for secret in (key, SECRET_KEY, TOKEN) if secret in public] == []
+        assert [secret for secret in (key, SECRET_KEY, nomad.token) if secret in public] == []
 
 
 def test_a_cluster_that_fails_leaves_the_current_release_serving(up, nomad, models):
@@ -155,16 +162,17 @@ def test_a_cluster_that_fails_leaves_the_current_release_serving(up, nomad, mode
         assert (nomad.jobs(), nomad.tasks(), len(nomad.get("/v1/vars"))) == (jobs, tasks, 1)
         return found["error"]
 
-    with gate() as door:
+    with gate(nomad) as door:
         with up(env=door.env) as running:
             released(running, models[0], "bot", target="gguf:f32")
             jobs, tasks = nomad.jobs(), nomad.tasks()
             with traffic(running, "bot", clients=1) as replies, socket.socket() as deaf:
                 door.is_open = False
                 assert f"cannot reach Nomad at {door.env['NOMAD_ADDR']}" in failure(running)
-                door.is_open, door.token = True, "another"
+                door.is_open = True
+                nomad.allow(POLICY.replace('"submit-job", ', ""))
                 assert "status 403: Permission denied; check NOMAD_TOKEN" in failure(running)
-                door.token = TOKEN
+                nomad.allow(POLICY)
                 deaf.bind(("127.0.0.1", 0))
                 engine = f"http://127.0.0.1:{deaf.getsockname()[1]}"
                 error = failure(running, engine=engine)
@@ -184,6 +192,7 @@ def test_a_cluster_that_fails_leaves_the_current_release_serving(up, nomad, mode
     ("flag", "words"),
     [
         ("--replica-memory=900GB", "memory is exhausted on 1 node"),
+        ("--replica-cores=900", "cores is exhausted on 1 node"),
         ("--image=slipway:test", "missing drivers rules out 1 node"),
         ("--gpus=1", "missing devices rules out 1 node"),
         ("--namespace=absent", "absent"),
@@ -198,6 +207,15 @@ def test_a_job_that_cannot_run_fails_with_nomads_reason(up, nomad, models, tmp_p
     assert (nomad.jobs(), nomad.get("/v1/vars"), nomad.tasks()) == ([], [], set())
 
 
+def test_a_platform_that_stops_takes_the_job_of_its_profile_along(up, nomad, models):
+    # The node has room for one replica.
+    with up("--replica-memory=60GB", profile=True) as running:
+        release = submit(running, models[0], "bot", target="gguf:f32")
+        wait_until(lambda: "Nomad cannot place a replica: memory" in log_of(running, release))
+        assert len(nomad.jobs()) == 2
+    assert [job["Meta"]["slipway_release"] for job in nomad.get("/v1/jobs?meta=true")] == [release]
+
+
 def test_a_platform_clears_its_own_strays_and_no_others(up, nomad, s3, models):
     items = {name: s3.env[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
     nomad.request("/v1/var/nomad/jobs", {"Items": items}, method="PUT")
@@ -206,13 +224,15 @@ def test_a_platform_clears_its_own_strays_and_no_others(up, nomad, s3, models):
     jobs, tasks = nomad.jobs(), nomad.tasks()
     assert list(nomad.get(f"/v1/var/nomad/jobs/{jobs[0]}")["Items"]) == ["SLIPWAY_API_KEY"]
 
-    with gate() as door, up(env=door.env) as running:
+    with gate(nomad) as door, up(env=door.env) as running:
         artifact = released(running, models[0], "bot", target="gguf:f32")["artifact"]
-        door.is_open = False
+        door.closes_after = "PUT"
+        assert "cannot reach Nomad" in released(running, models[0], "bot", "failed", target="gguf:f32")["error"]
         assert "cannot reach Nomad" in act(running, "bot-v1", "deactivate", status=500)["error"]["message"]
-    assert len(nomad.jobs()) == 2
+    assert len(nomad.jobs()) == 3
     with up() as running:
         wait_until(lambda: nomad.jobs() == jobs)
+        assert [each["Path"] for each in nomad.get("/v1/vars")] == ["nomad/jobs", f"nomad/jobs/{jobs[0]}"]
         assert nomad.tasks() == tasks
 
         # Another push's file, which is sound by the store's own hash.

@@ -70,6 +70,11 @@ TEST(Kserve, PutsLlamaServersLayersOnTheGpus) {
   EXPECT_TRUE(YAML::Dump(container["env"]).contains("LLAMA_ARG_N_GPU_LAYERS"));
 }
 
+TEST(Kserve, KeepsAKubeletFromExpandingAnArgument) {
+  const YAML::Node container = kserve_container_for({.id = "a", .artifact = "s3://b/$(SLIPWAY_API_KEY)"}, {});
+  EXPECT_EQ(container["args"][1].Scalar(), "s3://b/$$(SLIPWAY_API_KEY)");
+}
+
 TEST(Kubectl, ComplaintLeavesOutItsLog) {
   EXPECT_EQ(kubectl_complaint("E0102 03:04:05.6 1 memcache.go:265] noise\nWarning: old\nerror: one\ntwo\n"),
             "error: one two");

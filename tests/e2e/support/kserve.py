@@ -32,13 +32,15 @@ def expanded(argument, variables):
 
 
 class Pod:
-    def __init__(self, space, service, folder):
+    def __init__(self, space, service, folder, hangs=False):
         number = next(_numbers)
         self.space, self.service = space, service["metadata"]["name"]
         self.name = f"{self.service}-predictor-{number}"
         self.address = f"127.1.{number // 250}.{number % 250 + 1}"
         self.spec = space.create("pods", pod_of(service, self.name))["spec"]
         (self.container,) = self.spec["containers"]
+        if hangs:
+            self.container |= {"command": ["sleep"], "args": ["600"]}
         self.port = self.container["ports"][0]["containerPort"]
         self.folder = folder / self.name
         self.folder.mkdir()
@@ -113,11 +115,12 @@ class Pod:
 
 
 class Controller:
-    """`room` is how many pods fit. Without `pods_reachable`, only a service's outer URL answers."""
+    """`room` is how many pods fit. Without `pods_reachable`, only a service's outer URL answers. While it `hangs`,
+    new pods run and never listen."""
 
     def __init__(self, space, folder):
         self.space, self.folder = space, folder
-        self.pods, self.room, self.pods_reachable = [], 100, True
+        self.pods, self.room, self.pods_reachable, self.hangs = [], 100, True, False
         self._written = {}
 
     def running(self, release):
@@ -159,7 +162,7 @@ class Controller:
         for name, service in services.items():
             pods = [pod for pod in self.pods if pod.service == name]
             missing = service["spec"]["predictor"]["minReplicas"] - len(pods)
-            self.pods += [Pod(self.space, service, self.folder) for _ in range(missing)]
+            self.pods += [Pod(self.space, service, self.folder, self.hangs) for _ in range(missing)]
             self._write_status("inferenceservices", service, self._service_status(pods))
 
 

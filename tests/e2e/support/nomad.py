@@ -16,9 +16,19 @@ from support.network import server_program
 from support.server import Server
 
 PORT = 4646
-TOKEN = "0b5f4a3c-token-for-tests-only"
+MANAGEMENT_TOKEN = "00000000-0000-4000-8000-000000000001"
+# What docs/clusters.md says that a platform needs.
+POLICY = """
+namespace "*" {
+  capabilities = ["list-jobs", "read-job", "submit-job", "read-logs"]
+  variables {
+    path "nomad/jobs/*" { capabilities = ["read", "write", "destroy"] }
+  }
+}
+"""
 SETTINGS = """
 disable_update_check = true
+acl { enabled = true }
 consul {
   auto_advertise   = false
   server_auto_join = false
@@ -27,6 +37,7 @@ consul {
 client {
   network_interface = "lo"
   cpu_total_compute = 100000
+  memory_total_mb   = 100000
   options = {
     "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
     "driver.allowlist"     = "raw_exec"
@@ -43,24 +54,36 @@ def nomad_variables(address, token=None):
     return {"NOMAD_ADDR": address, "NOMAD_TOKEN": token or "", "NOMAD_NAMESPACE": "", "NOMAD_REGION": ""}
 
 
+def _processes(variable, argument=None):
+    """Those with a variable that starts so, and with that argument."""
+
+    def matches(process):
+        try:
+            words, variables = ((process / name).read_bytes().split(b"\0") for name in ("cmdline", "environ"))
+        except OSError:
+            return False
+        has_variable = any(each.startswith(variable.encode()) for each in variables)
+        return has_variable and (argument is None or argument.encode() in words)
+
+    return {int(process.name) for process in Path("/proc").glob("[0-9]*") if matches(process)}
+
+
 class Nomad(Server):
-    """An agent's address, with its `folder`. It is reached from inside its network."""
+    """An agent's address, with its `folder` and a platform's `token`. It is reached from inside its network."""
+
+    def request(self, path, body=None, status=200, headers=None, method=None):
+        return super().request(path, body, status, {"X-Nomad-Token": MANAGEMENT_TOKEN} | (headers or {}), method)
+
+    def allow(self, rules):
+        """Says what the platform's token may do."""
+        self.request("/v1/acl/policy/platform", {"Name": "platform", "Rules": rules})
 
     def jobs(self):
         return [job["ID"] for job in self.get("/v1/jobs")]
 
     def tasks(self, release=None):
         """The process ids of what its jobs run, or of one release's replicas."""
-
-        def is_task(process):
-            try:
-                words, variables = ((process / name).read_bytes().split(b"\0") for name in ("cmdline", "environ"))
-            except OSError:
-                return False
-            is_ours = any(each.startswith(f"NOMAD_ALLOC_DIR={self.folder}/".encode()) for each in variables)
-            return is_ours and (release is None or f"--name={release}".encode() in words)
-
-        return {int(process.name) for process in Path("/proc").glob("[0-9]*") if is_task(process)}
+        return _processes(f"NOMAD_ALLOC_DIR={self.folder}/", release and f"--name={release}")
 
     def purge(self):
         for job in self.jobs():
@@ -98,23 +121,28 @@ def running_nomad(network):
             assert process.poll() is None, log.read_text()
             time.sleep(0.2)
             with suppress(OSError, AssertionError):
+                agent.post("/v1/acl/bootstrap", {"BootstrapSecret": MANAGEMENT_TOKEN})
+            with suppress(OSError, AssertionError):
                 return [node["Status"] for node in agent.get("/v1/nodes")] == ["ready"]
 
         with network.running(command, log) as process:
             with network.entered():
                 wait_until(is_ready)
+                agent.allow(POLICY)
+                agent.token = agent.post("/v1/acl/token", {"Type": "client", "Policies": ["platform"]})["SecretID"]
             try:
                 yield agent
             finally:
-                # Tasks leave the agent's process group.
+                # Tasks and their log collectors leave the agent's process group.
                 try:
                     with network.entered():
                         agent.purge()
                     process.terminate()
                     process.wait(120)
                 finally:
-                    for task in agent.tasks():
-                        os.kill(task, signal.SIGKILL)
+                    for descendant in agent.tasks() | _processes(f"HOME={folder}"):
+                        with suppress(ProcessLookupError):
+                            os.kill(descendant, signal.SIGKILL)
 
 
 class _GateHandler(BaseHTTPRequestHandler):
@@ -123,12 +151,12 @@ class _GateHandler(BaseHTTPRequestHandler):
         if not self.server.is_open:
             self.connection.shutdown(socket.SHUT_RDWR)
             return
-        status, text = 403, b"Permission denied"
-        if self.headers["Authorization"] == f"Bearer {self.server.token}":
-            with closing(HTTPConnection("127.0.0.1", PORT, timeout=300)) as connection:
-                connection.request(self.command, self.path, body or None)
-                reply = connection.getresponse()
-                status, text = reply.status, reply.read()
+        if self.command == self.server.closes_after:
+            self.server.is_open = False
+        with closing(HTTPConnection("127.0.0.1", PORT, timeout=300)) as connection:
+            connection.request(self.command, self.path, body or None, {"Authorization": self.headers["Authorization"]})
+            reply = connection.getresponse()
+            status, text = reply.status, reply.read()
         self.send_response(status)
         self.send_header("Content-Length", str(len(text)))
         self.end_headers()
@@ -141,11 +169,11 @@ class _GateHandler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def gate():
-    """Passes requests that bear its `token` on to the agent, and hangs up on all unless it `is_open`."""
+def gate(agent):
+    """Passes requests on to the agent while it `is_open`, and else hangs up. The method `closes_after` closes it."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _GateHandler) as server:
-        server.is_open, server.token = True, TOKEN
-        server.env = nomad_variables(f"http://127.0.0.1:{server.server_port}", TOKEN)
+        server.is_open, server.closes_after = True, None
+        server.env = nomad_variables(f"http://127.0.0.1:{server.server_port}", agent.token)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield server

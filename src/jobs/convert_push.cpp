@@ -128,7 +128,7 @@ PushedConversion add_safetensors_beside(const StoredWeights& weights, const Conv
 }  // namespace
 
 PushedConversion convert_and_push(const ConvertPushRequest& request) {
-  check_push(request.destination, request.push);
+  preview_push({}, request.destination, request.push);  // A wrong DEST shows before the long work.
   if (const auto weights = weights_to_accompany(request)) return add_safetensors_beside(*weights, request);
   Receipt receipt = convert(open_source(request.source, request.source_options), request.out, request.conversion);
   PushOptions options = request.push;

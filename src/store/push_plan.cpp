@@ -1,9 +1,11 @@
 #include "store/push_plan.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "base/error.h"
+#include "base/quoting.h"
 #include "base/thread_pool.h"
 #include "store/weights_sets.h"
 
@@ -35,6 +37,37 @@ void check_weights_parts(const WeightsParts& parts, std::span<const std::string>
   }
 }
 
+void refuse_files_as_folders(std::span<const std::string> pushed, const StoredFiles& stored) {
+  for (const std::string& path : pushed) {
+    const auto inside = stored.lower_bound(path + '/');
+    if (inside != stored.end() && inside->first.starts_with(path + '/')) {
+      throw Error{Kind::bad_input, "{} is a folder there, and a file here; rename it, or remove that folder", path};
+    }
+    for (std::size_t slash = path.find('/'); slash != path.npos; slash = path.find('/', slash + 1)) {
+      const auto above = stored.find(path.substr(0, slash));
+      if (above == stored.end() || above->second == 0U) continue;  // Some tools mark a folder with an empty object.
+      throw Error{Kind::bad_input, "{} is a file there, and a folder here; rename it, or remove that file",
+                  above->first};
+    }
+  }
+}
+
+void warn_of_stale_receipts(const PushPlan& plan, std::span<const std::string> pushed, const StoredFiles& stored) {
+  std::set<std::string> stale;
+  const auto note = [&](const std::string& path) {
+    if (!weights_set_of(path) || !stored.contains(path)) return;
+    const std::string beside = std::filesystem::path{path}.replace_filename("slipway.json");
+    for (const std::string& receipt : {beside, path + ".slipway.json"}) {
+      if (stored.contains(receipt) && !std::ranges::contains(pushed, receipt)) stale.insert(receipt);
+    }
+  };
+  for (const PushFile& file : plan.uploads) note(file.path());
+  std::ranges::for_each(plan.deletions, note);
+  for (const std::string& receipt : stale) {
+    log_info("  warning: {} stays there, though the weights beside it are replaced", one_line(receipt));
+  }
+}
+
 /// A flag for each file.
 std::vector<char> find_held(std::span<const PushFile> files, const StoredFiles& stored, PushStore& store) {
   std::vector<std::size_t> candidates;
@@ -62,6 +95,7 @@ PushPlan plan_push(const std::vector<PushFile>& files, PushStore& store, bool ad
   const WeightsParts parts = read_weights_parts(
       paths, [&](const std::string& path) { return std::ranges::find(files, path, &PushFile::path)->open(); });
   const StoredFiles stored = store.list();
+  refuse_files_as_folders(paths, stored);
   check_weights_parts(parts, paths, stored);
   const std::vector<char> held = find_held(files, stored, store);
 
@@ -77,6 +111,7 @@ PushPlan plan_push(const std::vector<PushFile>& files, PushStore& store, bool ad
                 format_list(replaced)};
   }
   if (!add_only) plan.deletions = superseded_weights(paths, parts, paths_in_store(stored));
+  warn_of_stale_receipts(plan, paths, stored);
   return plan;
 }
 

@@ -243,6 +243,12 @@ void S3Client::create_bucket(const std::string& bucket) {
   if (!failed_with(outcome, 409)) connection_->require(outcome, "create the bucket", bucket);
 }
 
+bool S3Client::is_file(const S3Address& address) {
+  auto request = request_for<sdk::HeadObjectRequest>(address);
+  const auto outcome = connection_->call(&Sdk::HeadObject, request);
+  return outcome.IsSuccess() && outcome.GetResult().GetContentLength() > 0;
+}
+
 std::optional<S3Hashes> S3Client::hashes(const S3Address& address, const std::string& etag) {
   auto request = request_for<sdk::HeadObjectRequest>(address);
   const auto outcome = connection_->call(&Sdk::HeadObject, request);

@@ -59,6 +59,9 @@ class S3Client {
   std::optional<S3Listing> list(const S3Address& folder, Depth depth);
   void create_bucket(const std::string& bucket);
 
+  /// False also for an empty object, which may stand for a folder, and where the server will not say.
+  bool is_file(const S3Address& address);
+
   /// Nothing if there is no such object, or if `etag` is given and is no longer the object's.
   std::optional<S3Hashes> hashes(const S3Address& address, const std::string& etag = "");
 

@@ -179,18 +179,24 @@ class S3Folder final : public SourceFolder {
     for (const auto& [name, object] : objects_) {
       if (!is_receipt_name(name)) continue;
       ReceiptFiles files = read_receipt_files(*open_by_ranges(client_, object));
+      std::vector<std::string> missing;
       for (const auto& [path, file] : files) {
-        if (path.contains('/') || objects_.contains(path)) continue;
-        if (recorded_hashes(object).sha256.empty()) {
-          throw Error{Kind::environment, "{} lists {}, which is missing; the copy is under way, or did not finish",
-                      name, path};
-        }
-        // A push writes the receipt last, so the file was left out or deleted on purpose.
-        log_info("  warning: {} lists {}, which is missing", object.address.text(), path);
+        if (!path.contains('/') && !objects_.contains(path)) missing.push_back(path);
       }
+      if (!missing.empty()) report_missing(object, missing);
       listed.merge(files);
     }
     return listed;
+  }
+
+  void report_missing(const S3Object& receipt, const std::vector<std::string>& missing) const {
+    const std::string what = fmt::format("{} lists {}, which {} missing", receipt.address.name(), format_list(missing),
+                                         missing.size() == 1 ? "is" : "are");
+    if (recorded_hashes(receipt).sha256.empty()) {
+      throw Error{Kind::environment, "{}; the copy is under way, or did not finish", what};
+    }
+    // A push writes the receipt last, so they were left out or deleted on purpose.
+    log_info("  warning: {}: {}", place_.text(), what);
   }
 
   void download(const S3Object& object, Progress& progress) const {

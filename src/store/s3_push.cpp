@@ -58,6 +58,7 @@ class S3Store final : public PushStore {
     if (!dry_run_) turn_.emplace(folder_.make_cache_folder() / ".push-lock");
     client_.emplace();
     has_bucket_ = read_contents(contents_);
+    if (has_bucket_ && contents_.objects.empty()) refuse_folder_under_file();
     StoredFiles files;
     // What a push that was cut off has deleted is still part of the earlier release.
     for (const auto& [prefix, marker] : contents_.markers) {
@@ -104,6 +105,15 @@ class S3Store final : public PushStore {
     std::optional<S3Listing> listing = client_->list(folder_, S3Client::Depth::all);
     if (listing) contents = read_s3_contents(*client_, *std::move(listing));
     return listing.has_value();
+  }
+
+  /// A server that keeps real folders, as SeaweedFS does, would replace the file with one.
+  void refuse_folder_under_file() {
+    for (S3Address place = folder_; !place.key.empty(); place = place.parent()) {
+      if (!client_->is_file(place)) continue;
+      throw Error{Kind::bad_input, "{} is a file, and DEST names a folder; to replace that file, push to {}",
+                  place.text(), place.parent().text()};
+    }
   }
 
   /// The uploads may have taken hours, and no lock holds between machines.

@@ -90,6 +90,7 @@ def test_any_other_conversion_is_pushed_whole(at, pickled, tmp_path):
     at.run("convert", NAME, out, "--push", "org/copy", status=2)
     at.run("convert", NAME, out, "--create-pr", status=2)
     assert at.hub.front.requests == []
+    at.run("convert", NAME, out, "--dtype", "f16", "--push", f"git:{tmp_path}", status=2)
     out.mkdir()
     (out / "mine.txt").write_text("not the conversion's")
     at.run("convert", NAME, out, "--force", "--dtype", "f16", "--push", "hf://org/copy", "--private")

@@ -134,6 +134,12 @@ def test_a_part_of_the_weights_does_not_delete_the_rest(at, pushed, tmp_path):
     assert at.hub.files(NAME) == there | pushed
 
 
+def test_a_receipt_that_outlives_its_weights_gets_a_warning(at, tmp_path):
+    at.push()
+    at.run("push", write_files(tmp_path / "bare", EARLIER), DEST, "--dry-run")
+    assert "slipway.json stays there" in at.log
+
+
 def test_weights_that_the_index_does_not_name_get_a_warning(at):
     write_files(at.folder, EARLIER)
     at.push("--dry-run")

@@ -12,10 +12,11 @@ import pytest
 
 from support.background import started
 from support.network import server_program
-from support.program import slipway, slipway_json
+from support.program import ROOT, slipway, slipway_json
 from support.random_releases import MIB, digests, safetensors_bytes, save_release, write_files
 from support.s3_proxy import Reply, error, running_proxy
 from support.seaweed import ACCESS_KEY, SECRET_KEY
+from support.server import serving
 from support.terminal import shown_on_terminal
 
 WEIGHTS = "model.safetensors"
@@ -86,7 +87,7 @@ def part_number(number):
 
 def test_rclone_downloads_what_was_pushed_and_a_second_push_sends_nothing(bucket, proxy, large, tmp_path):
     assert sorted(bucket.push(large, "--dry-run")["uploaded"]) == sorted(digests(large))
-    assert {request.kind for request in proxy.requests} == {"list"}
+    assert {request.kind for request in proxy.requests} == {"list", "head"}
 
     assert sorted(bucket.push(large)["uploaded"]) == sorted(digests(large))
     assert len(proxy.seen("part", WEIGHTS)) == 3
@@ -136,6 +137,26 @@ def test_superseded_weights_go_and_nothing_else(bucket, small, tmp_path):
     assert bucket.s3.keys(f"{bucket.address}-neighbour")
 
 
+def test_a_file_and_a_folder_never_replace_each_other(bucket, small, tmp_path):
+    there = {WEIGHTS: b"weights", "notes/one.txt": b"1"}
+    bucket.push(write_files(tmp_path / "there", there))
+    for below in (WEIGHTS, f"{WEIGHTS}/v2"):
+        refusal = bucket.run("push", small / WEIGHTS, f"{bucket.address}/{below}", status=2).stderr
+        assert f"to replace that file, push to {bucket.address}\n" in refusal
+    for name, words in {"notes": "notes is a folder there", f"{WEIGHTS}/a": f"{WEIGHTS} is a file there"}.items():
+        folder = write_files(tmp_path / words, {name: b"clash"})
+        assert words in bucket.run("push", folder, bucket.address, status=2).stderr
+    assert bucket.stored() == digests(there)
+
+
+def test_a_prefix_that_was_emptied_takes_a_push(bucket, small):
+    bucket.push(small)
+    for name in digests(small):
+        bucket.s3.request("DELETE", f"{bucket.address}/{name}")
+    bucket.push(small)
+    assert bucket.stored() == digests(small)
+
+
 def test_odd_names_empty_files_and_training_state(bucket, tmp_path):
     files = {WEIGHTS: b"w", "a b+c&d=é%20#?.txt": b"odd", "sub/deep/empty.py": b""}
     bucket.push(write_files(tmp_path / "model", files | {"optimizer.pt": b"state"}))
@@ -160,6 +181,31 @@ def test_an_address_is_a_source(bucket, proxy, large, tmp_path):
     bucket.run("convert", bucket.address, tmp_path / "remote")
     slipway("convert", large, tmp_path / "local")
     assert digests(tmp_path / "remote") == digests(tmp_path / "local")
+
+
+def test_every_command_gives_the_same_result_from_s3(bucket, tmp_path):
+    examples = ROOT / "examples"
+    bucket.push(examples)
+
+    def results(top, out):
+        def run(*arguments, **options):
+            return slipway_json(*arguments, env=bucket.env, **options)
+
+        model, text = f"{top}/run/checkpoint-600", ["--text", examples / "held-out.txt", "--tokens", 64]
+        with serving(model, "--reward", f"{top}/reward", env=proxy_env) as server:
+            request = {"prompt": "The keel", "max_tokens": 4, "best_of": 2, "seed": 1}
+            reply = server.post("/v1/completions", request)["choices"]
+        return [
+            reply,
+            run("tokenize", model, stdin="The keel")["tokens"],
+            [each["perplexity"] for each in run("eval", f"{top}/run", *text)["results"]],
+            run("convert", model, out / "merged", "--lora", f"{top}/adapter")["files"],
+            run("convert", model, out / "mean", "--average", f"{top}/run/checkpoint-200")["files"],
+            run("verify", examples / "run" / "checkpoint-600", model, *text)["passed"],
+        ]
+
+    proxy_env = {name: str(value) for name, value in bucket.env.items()}
+    assert results(bucket.address, tmp_path / "remote") == results(examples, tmp_path / "local")
 
 
 def test_a_checkpoint_of_a_run_finds_its_files(bucket, tmp_path):

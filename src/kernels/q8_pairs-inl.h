@@ -62,23 +62,14 @@ HWY_INLINE Ints load_quads(const Q8Group& weights, std::size_t quad, std::size_t
   return hn::BitCast(di, hn::Load(weight_bytes, weights.codes[quad][v * lanes]));
 }
 
-HWY_INLINE Ints flipped(Ints stored, std::size_t variant) {
-  return hn::Xor(stored, hn::BitCast(di, hn::Set(du, flips[variant])));
+HWY_INLINE Ints flipped(Ints weights, std::uint32_t bits) {
+  return hn::Xor(weights, hn::BitCast(di, hn::Set(du, bits)));
 }
 
 /// Every variant of one block's weights, which stays in the first cache while the rows pass.
 struct Table {
   static constexpr std::size_t quad_words = std::size(flips) * group_outputs;
   HWY_ALIGN std::int32_t words[quads * quad_words];
-
-  HWY_INLINE void fill(const Q8Group& weights, std::size_t quad) {
-    SLIPWAY_UNROLL for (std::size_t v = 0; v < vectors; ++v) {
-      const Ints stored = load_quads(weights, quad, v);
-      SLIPWAY_UNROLL for (std::size_t variant = 0; variant < std::size(flips); ++variant) {
-        hn::Store(flipped(stored, variant), di, words + quad * quad_words + variant * group_outputs + v * lanes);
-      }
-    }
-  }
 
   HWY_INLINE auto variant(std::size_t quad, std::size_t offset) const {
     const auto* bytes = reinterpret_cast<const std::byte*>(words) + offset;
@@ -89,9 +80,44 @@ struct Table {
   }
 };
 
-/// Adds one block of one row to its sums. `variant(quad, offset, v)` gives the weights.
-template <typename Variant>
-HWY_INLINE void add_block(const Block& block, const Floats (&scales)[vectors], const Variant& variant, float* sums) {
+/// Writes the variants of one quad into a table, a vector at a time.
+class QuadFiller {
+ public:
+  static constexpr std::size_t steps = std::size(flips) * vectors;
+
+  HWY_INLINE QuadFiller(const Q8Group& weights, std::size_t quad, Table& table)
+      : from_{weights.codes[quad][0]}, to_{table.words + quad * Table::quad_words}, last_{hn::Zero(di)} {
+    asm("" : "+r"(from_), "+r"(to_));  // As in Table::variant.
+  }
+
+  /// Call it for each step in order. Each variant is made from the one before, in Gray code's order, to spare
+  /// registers.
+  HWY_INLINE void step(std::size_t index) {
+    constexpr std::size_t order[] = {0, 1, 3, 2};
+    const std::size_t v = index / std::size(flips);
+    const std::size_t place = index % std::size(flips);
+    if (place == 0) last_ = hn::BitCast(di, hn::Load(weight_bytes, from_ + 4 * v * lanes));
+    last_ = flipped(last_, flips[order[place]] ^ (place == 0 ? 0 : flips[order[place - 1]]));
+    pin(last_);
+    hn::Store(last_, di, to_ + order[place] * group_outputs + v * lanes);
+  }
+
+  HWY_INLINE void fill() {
+    for_tile<1, steps>([&](std::size_t, std::size_t index) SLIPWAY_INLINE { step(index); });
+  }
+
+ private:
+  const std::uint8_t* from_;
+  std::int32_t* to_;
+  Ints last_;
+};
+
+/// Adds one block of one row to its sums. `variant(quad, offset)(v)` gives the weights. A `filler`, if there is one, is
+/// taken through its steps meanwhile.
+template <typename Variant, typename... Filler>
+HWY_INLINE void add_block(const Block& block, const Floats (&scales)[vectors], const Variant& variant, float* sums,
+                          Filler&&... filler) {
+  static_assert(quads * vectors == 2 * QuadFiller::steps);
   const hn::RebindToSigned<decltype(weight_bytes)> signed_bytes;
   Ints dots[vectors];
   SLIPWAY_UNROLL for (Ints& dot : dots) dot = hn::Set(di, block.correction);
@@ -103,6 +129,7 @@ HWY_INLINE void add_block(const Block& block, const Floats (&scales)[vectors], c
       const auto pairs = hn::SatWidenMulPairwiseAdd(pair_sums, magnitudes, hn::BitCast(signed_bytes, weights(v)));
       dots[v] = hn::Add(dots[v], hn::WidenMulPairwiseAdd(di, pairs, signs));
       pin(dots[v]);
+      if (v % 2 == 0) (filler.step((quad * vectors + v) / 2), ...);
     });
   }
   const Floats row_scale = hn::Set(df, block.scale);
@@ -133,7 +160,7 @@ HWY_NOINLINE void multiply_few(const Block* blocks, std::span<const Q8Group> gro
     load_scales(weights, scales);
     const auto variant = [&](std::size_t quad, std::size_t offset) SLIPWAY_INLINE {
       return [&weights, quad, offset](std::size_t v)
-                 SLIPWAY_INLINE { return flipped(load_quads(weights, quad, v), offset / variant_bytes); };
+                 SLIPWAY_INLINE { return flipped(load_quads(weights, quad, v), flips[offset / variant_bytes]); };
     };
     for (std::size_t row = 0; row < out.size() / group_outputs; ++row) {
       if (row < Parts) fetch_ahead<Parts>(&weights, row);
@@ -143,30 +170,35 @@ HWY_NOINLINE void multiply_few(const Block* blocks, std::span<const Q8Group> gro
   }
 }
 
-/// The last rows to use a table fill the next one, a quad each, since stores cost little beside arithmetic.
+/// The last rows to use a table fill the next one, a quad each. Their stores are spread among the products, where they
+/// cost half of what they do in a burst.
 HWY_NOINLINE inline void multiply_many(const Block* blocks, std::span<const Q8Group> group, std::span<float> out) {
   const std::size_t rows = out.size() / group_outputs;
   Table tables[2];
-  for (std::size_t quad = 0; quad < quads; ++quad) tables[0].fill(group.front(), quad);
+  for (std::size_t quad = 0; quad < quads; ++quad) QuadFiller{group.front(), quad, tables[0]}.fill();
   for (std::size_t index = 0; index < group.size(); ++index) {
     Floats scales[vectors];
     load_scales(group[index], scales);
     const Table& table = tables[index % 2];
     const auto variant = [&](std::size_t quad, std::size_t offset)
                              SLIPWAY_INLINE { return table.variant(quad, offset); };
-    const auto prepare_next = [&](std::size_t quad) SLIPWAY_INLINE {
+    const auto next_filler = [&](std::size_t quad) SLIPWAY_INLINE {
       fetch_ahead<quads>(&group[index], quad);
-      if (index + 1 < group.size()) tables[(index + 1) % 2].fill(group[index + 1], quad);
+      return QuadFiller{group[std::min(index + 1, group.size() - 1)], quad, tables[(index + 1) % 2]};
     };
-    for (std::size_t quad = 0; quad + rows < quads; ++quad) prepare_next(quad);
+    for (std::size_t quad = 0; quad + rows < quads; ++quad) next_filler(quad).fill();
     const Block* block = blocks + index * row_alignment;
     for (std::size_t row = 0, tile_end = row_alignment; row < rows; ++row) {
       if (row == tile_end) {
         block += (group.size() - 1) * row_alignment;
         tile_end += row_alignment;
       }
-      if (row + quads >= rows) prepare_next(row + quads - rows);
-      add_block(*block++, scales, variant, &out[row * group_outputs]);
+      float* sums = &out[row * group_outputs];
+      if (row + quads < rows) {
+        add_block(*block++, scales, variant, sums);
+      } else {
+        add_block(*block++, scales, variant, sums, next_filler(row + quads - rows));
+      }
     }
   }
 }

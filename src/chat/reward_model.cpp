@@ -31,6 +31,8 @@ class RewardModel::Core {
     return rewards;
   }
 
+  std::size_t kv_cache_bytes() const { return engine_.kv_cache_bytes(prompts_.max_tokens()); }
+
  private:
   RewardPrompts prompts_;
   SequenceClassifier engine_;
@@ -40,6 +42,8 @@ RewardModel::RewardModel(const Checkpoint& checkpoint, const ChatSettings& setti
     : core_{std::make_unique<Core>(bind_reward_model(checkpoint), checkpoint, settings, threads)} {}
 
 RewardModel::~RewardModel() = default;
+
+std::size_t RewardModel::kv_cache_bytes() const { return core_->kv_cache_bytes(); }
 
 std::vector<double> RewardModel::score(const Scene& scene, std::span<const std::string> candidates) {
   return core_->score(scene, candidates);

@@ -18,6 +18,9 @@ class RewardModel {
   RewardModel(const Checkpoint& checkpoint, const ChatSettings& settings, std::size_t threads);
   ~RewardModel();
 
+  /// The most that its KV cache takes.
+  std::size_t kv_cache_bytes() const;
+
   /// The reward of each candidate as the bot's next message.
   std::vector<double> score(const Scene& scene, std::span<const std::string> candidates);
 

@@ -20,6 +20,9 @@ class RewardPrompts {
   /// Throws bad_input if the limit leaves no room for a candidate.
   RewardPrompts(const Checkpoint& checkpoint, const ModelSpec& spec, const ChatSettings& settings);
 
+  /// No input is longer.
+  std::size_t max_tokens() const { return max_tokens_; }
+
   /// Each candidate is the bot's next message.
   std::vector<ClassifierInput> inputs(const Scene& scene, std::span<const std::string> candidates) const;
   /// Each continues the prompt, in which special tokens' spellings are parsed.

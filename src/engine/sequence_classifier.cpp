@@ -9,6 +9,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "engine/products.h"
+#include "kernels/codecs.h"
 #include "kernels/elementwise.h"
 
 namespace slipway {
@@ -18,6 +19,14 @@ namespace {
 constexpr std::size_t classifier_pass_tokens = 512;
 constexpr std::size_t classifier_pass_texts = 16;
 constexpr std::size_t max_idle_cache_bytes = std::size_t{96} << 20;
+
+std::size_t classifier_cache_blocks(std::size_t longest_input) {
+  // Each text of a pass may begin and end within a block.
+  return round_up(KvCache::blocks_for(longest_input + classifier_pass_tokens) + 2 * classifier_pass_texts, 16);
+}
+
+/// An encoder's text is one pass, so its layers can take turns at the same memory.
+std::size_t classifier_cache_layers(const ModelSpec& spec) { return spec.bidirectional ? 1 : spec.layers; }
 
 void make_writable(KvCache& cache, BlockTable& table, std::size_t first, std::size_t end) {
   if (!cache.prepare(table, first, end)) throw std::logic_error{"the classifier's cache is too small"};
@@ -52,8 +61,20 @@ std::vector<std::vector<float>> SequenceClassifier::logits(std::span<const Class
   }
   std::vector<std::vector<float>> all;
   all.reserve(inputs.size());
-  for (const ClassifierInput& input : inputs) all.push_back(distinct.at(input));
+  for (const ClassifierInput& input : inputs) {
+    if (!std::isfinite(kernels::max_magnitude(all.emplace_back(distinct.at(input))))) {
+      throw Error{Kind::environment, "the classifier's logits hold NaN or infinity; its weights are probably damaged"};
+    }
+  }
   return all;
+}
+
+std::size_t SequenceClassifier::kv_cache_bytes(std::size_t longest_input) const {
+  return classifier_cache_blocks(longest_input) * block_bytes();
+}
+
+std::size_t SequenceClassifier::block_bytes() const {
+  return KvCache::block_bytes(spec()) / spec().layers * classifier_cache_layers(spec());
 }
 
 std::size_t SequenceClassifier::computed_tokens() const {
@@ -81,11 +102,10 @@ SequenceClassifier::Reading SequenceClassifier::reading_of(const ClassifierInput
 KvCache SequenceClassifier::take_cache(std::span<const Reading> readings) {
   std::size_t longest = 0;
   for (const Reading& reading : readings) longest = std::max(longest, reading.tokens.size());
-  // Each text of a pass may begin and end within a block.
-  const std::size_t blocks = KvCache::blocks_for(longest + classifier_pass_tokens) + 2 * classifier_pass_texts;
+  const std::size_t blocks = classifier_cache_blocks(longest);
   std::optional<KvCache> idle = std::exchange(idle_cache_, std::nullopt);
   if (idle && idle->total_blocks() >= blocks) return *std::move(idle);
-  return {spec(), spec().bidirectional ? 1 : spec().layers, round_up(blocks, 16)};
+  return {spec(), classifier_cache_layers(spec()), blocks};
 }
 
 void SequenceClassifier::read_all(std::span<const Reading> readings, bool long_sequence) {
@@ -116,7 +136,7 @@ void SequenceClassifier::read_all(std::span<const Reading> readings, bool long_s
   }
   cache.release(blocks);
   const std::size_t used_blocks = cache.total_blocks() - 2 * classifier_pass_texts;
-  if (used_blocks * KvCache::block_bytes(spec()) <= max_idle_cache_bytes) idle_cache_.emplace(std::move(cache));
+  if (used_blocks * block_bytes() <= max_idle_cache_bytes) idle_cache_.emplace(std::move(cache));
 }
 
 void SequenceClassifier::read_ends(std::span<const Reading> readings, const Segment& context, const BlockTable& blocks,

@@ -26,8 +26,12 @@ class SequenceClassifier {
 
   const ModelSpec& spec() const { return transformer_.spec(); }
 
-  /// For each input, a logit for each label. Throws bad_input for a token that the model has no embedding for.
+  /// For each input, a logit for each label. Throws bad_input for a token that the model has no embedding for, and
+  /// environment for a logit that is not finite.
   std::vector<std::vector<float>> logits(std::span<const ClassifierInput> inputs);
+
+  /// The most that its KV cache takes, for any number of inputs of up to so many tokens.
+  std::size_t kv_cache_bytes(std::size_t longest_input) const;
 
   /// How many tokens have gone through the forward pass.
   std::size_t computed_tokens() const;
@@ -40,6 +44,7 @@ class SequenceClassifier {
     std::vector<float>* logits;
   };
 
+  std::size_t block_bytes() const;
   Reading reading_of(const ClassifierInput& input, std::vector<float>& out) const;
   KvCache take_cache(std::span<const Reading> readings);
   void read_all(std::span<const Reading> readings, bool long_sequence);

@@ -17,15 +17,35 @@
 namespace slipway {
 namespace {
 
-Rewards load_rewards(const ServeOptions& options) {
-  if (!options.reward) return {};
-  const auto model = within("the reward model", [&] {
+std::shared_ptr<RewardModel> load_reward_model(const ServeOptions& options) {
+  if (!options.reward) return nullptr;
+  return within("the reward model", [&] {
     return std::make_shared<RewardModel>(open_checkpoint(*options.reward), options.chat,
                                          options.engine.scheduler.threads);
   });
+}
+
+Rewards rewards_by(const std::shared_ptr<RewardModel>& model) {
+  if (!model) return {};
   return [model](const Prompt& prompt, std::span<const std::string> candidates) {
     return std::visit([&](const auto& subject) { return model->score(subject, candidates); }, prompt.subject);
   };
+}
+
+/// A budget that the user has chosen is for both models' caches.
+EngineChoice engine_beside(const RewardModel* reward_model, EngineChoice engine) {
+  std::uint64_t& budget = engine.scheduler.kv_cache_bytes;
+  if (reward_model == nullptr || budget == 0) return engine;
+  const std::size_t taken = reward_model->kv_cache_bytes();
+  if (taken >= budget) {
+    throw Error{Kind::bad_input,
+                "--kv-cache is {}, and the reward model alone needs {} of it; raise it, or lower "
+                "reward_max_token_input",
+                format_bytes(budget), format_bytes(taken)};
+  }
+  log_info("The reward model takes {} of the KV cache", format_bytes(taken));
+  budget -= taken;
+  return engine;
 }
 
 Checkpoint open_served_model(const ServeOptions& options) {
@@ -73,9 +93,10 @@ void serve(const ServeOptions& options, const std::function<void(const std::stri
   const Stopwatch loading;
   const Checkpoint checkpoint = open_served_model(options);
   const PromptBuilder prompts{checkpoint, options.chat.formatter};
-  Rewards rewards = load_rewards(options);
+  const std::shared_ptr<RewardModel> reward_model = load_reward_model(options);
+  const EngineChoice engine = engine_beside(reward_model.get(), options.engine);
   const std::unique_ptr<Generator> generator =
-      start_engine(options.engine, checkpoint, prompts.tokenizer(), std::array{options.name, options.source});
+      start_engine(engine, checkpoint, prompts.tokenizer(), std::array{options.name, options.source});
   log_info("Loaded {} in {:.1f} s, with a context of {} tokens", options.name, loading.seconds(),
            format_count(generator->context_length()));
   log_settings(options, prompts);
@@ -85,7 +106,7 @@ void serve(const ServeOptions& options, const std::function<void(const std::stri
                       .generator = *generator,
                       .remote = dynamic_cast<RemoteGenerator*>(generator.get()),
                       .defaults = options.chat.generation,
-                      .rewards = std::move(rewards),
+                      .rewards = rewards_by(reward_model),
                       .reports_cached_tokens = options.reports_cached_tokens},
                      options.api_key,
                      options.engine.scheduler.max_waiting_requests};

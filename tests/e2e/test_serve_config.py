@@ -187,6 +187,17 @@ def test_with_no_reward_model_the_reply_says_how_it_was_ranked(tiny_llama):
         assert chat(server).ranked_by == "mean_logprob"
 
 
+def test_the_reward_models_cache_is_part_of_a_chosen_budget(tiny_llama, reward):
+    def capacity(*flags):
+        with serving(tiny_llama, "--kv-cache", "2MiB", *flags) as server:
+            return server.metric("kv_cache_capacity_tokens")
+
+    short = ["--config", json.dumps({"reward_max_token_input": 64})]
+    assert capacity() > capacity("--reward", reward, *short) > capacity("--reward", reward) > 0
+    refusal = slipway("serve", tiny_llama, "--reward", reward, "--kv-cache", "500kB", "--port", 0, status=2).stderr
+    assert "reward_max_token_input" in refusal
+
+
 def test_a_reward_model_with_no_head_is_refused(tiny_llama, tiny_gpt2):
     result = slipway("serve", tiny_llama, "--reward", tiny_gpt2, "--port", 0, status=2)
     assert "the reward model" in result.stderr

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <thread>
 #include <vector>
 
@@ -82,6 +83,16 @@ TEST(SequenceClassifier, RefusesATokenWithoutAnEmbedding) {
   SequenceClassifier classifier{random_classifier(rotary_spec()), 1};
   const ClassifierInput input{{1, 150}};
   EXPECT_TRUE(fails_with(Kind::bad_input, "gives token 150", [&] { classifier.logits({&input, 1}); }));
+}
+
+TEST(SequenceClassifier, RefusesToGiveALogitThatIsNotFinite) {
+  ClassifierModel model = random_classifier(rotary_spec());
+  const std::size_t width = model.body.spec.width;
+  std::vector<float> scores = random_values(3 * width, 1);
+  scores.back() = NAN;
+  model.scores = {tensor_from_values(scores, {3, width})};
+  SequenceClassifier classifier{model, 1};
+  EXPECT_TRUE(fails_with(Kind::environment, "damaged", [&] { classifier.logits(forked_inputs(3, 2, 2)); }));
 }
 
 }  // namespace

@@ -36,6 +36,12 @@ std::optional<Origin> origin_of(const std::string& url) {
   return origin;
 }
 
+std::string server_root(std::string url) {
+  while (url.ends_with('/')) url.pop_back();
+  if (url.ends_with("/v1")) url.resize(url.size() - 3);
+  return url;
+}
+
 std::string url_encode(std::string_view text, std::string_view keep) {
   std::string encoded;
   for (const char letter : text) {

@@ -21,6 +21,9 @@ struct Origin {
 /// Nothing unless `url` is a well-formed http or https address.
 std::optional<Origin> origin_of(const std::string& url);
 
+/// An OpenAI-compatible server's address without the "/v1" that its clients are given.
+std::string server_root(std::string url);
+
 /// Percent-encodes all but unreserved characters and those in `keep`.
 std::string url_encode(std::string_view text, std::string_view keep = "");
 

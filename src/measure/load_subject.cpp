@@ -46,11 +46,9 @@ std::string refusal(const ClientResponse& response) {
 
 /// Also takes the address as it is given to OpenAI's clients, or with no scheme.
 std::string root_of(const std::string& url) {
-  std::string root = url.contains("://") ? url : "http://" + url;
+  const std::string root = url.contains("://") ? url : "http://" + url;
   if (!origin_of(root)) throw Error{Kind::bad_input, "'{}' is not a server's address, like http://127.0.0.1:8080", url};
-  while (root.ends_with('/')) root.pop_back();
-  if (root.ends_with("/v1")) root.resize(root.size() - 3);
-  return root;
+  return server_root(root);
 }
 
 /// Times one reply, which may be a stream or one document.
@@ -116,7 +114,7 @@ LoadSubject::LoadSubject(const LoadTestOptions& options)
 
 LoadSample LoadSubject::send(HttpClient& http, std::size_t index) {
   while (true) {
-    const Dialect dialect{chat_only_, !refuses_ignore_eos_, options_.stream && !refuses_stream_};
+    const Dialect dialect{chat_only_, !refuses_ignore_eos_, !refuses_empty_stop_, options_.stream && !refuses_stream_};
     const ClientRequest request = post(dialect.chat ? "/v1/chat/completions" : "/v1/completions", body(index, dialect));
     ReplyTimer timer;
     const ClientResult result = http.send(request, std::bind_front(&ReplyTimer::take, &timer));
@@ -127,6 +125,8 @@ LoadSample LoadSubject::send(HttpClient& http, std::size_t index) {
       chat_only_ = true;
     } else if (dialect.ignore_eos && refuses("ignore_eos")) {
       refuses_ignore_eos_ = true;
+    } else if (dialect.empty_stop && refuses("stop")) {
+      refuses_empty_stop_ = true;
     } else if (dialect.stream && refuses("stream")) {
       refuses_stream_ = true;
     } else {
@@ -190,8 +190,9 @@ Json LoadSubject::body(std::size_t index, Dialect dialect) const {
   } else {
     request["prompt"] = prompt(index, tokens_.empty());
   }
+  if (dialect.ignore_eos) request["ignore_eos"] = true;
   // A server may have stop strings of its own, as a release has.
-  if (dialect.ignore_eos) request.update({{"ignore_eos", true}, {"stop", Json::array()}});
+  if (dialect.empty_stop) request["stop"] = Json::array();
   if (options_.best_of > 1) request["best_of"] = options_.best_of;
   if (dialect.stream) request.update({{"stream", true}, {"stream_options", {{"include_usage", true}}}});
   return request;

@@ -34,6 +34,7 @@ class LoadSubject {
   struct Dialect {
     bool chat = false;
     bool ignore_eos = false;
+    bool empty_stop = false;
     bool stream = false;
   };
 
@@ -50,6 +51,7 @@ class LoadSubject {
   std::uint64_t seed_;
   std::atomic<bool> chat_only_{false};
   std::atomic<bool> refuses_ignore_eos_{false};
+  std::atomic<bool> refuses_empty_stop_{false};
   std::atomic<bool> refuses_stream_{false};
 };
 

@@ -108,6 +108,16 @@ def test_a_strict_server_that_only_chats():
         assert "best_of" in slipway("bench", server.url, *SMALL, "--best-of", 2, status=1).stderr
 
 
+def test_a_server_that_refuses_an_empty_list_of_stops_is_still_sent_ignore_eos():
+    def complete(body):
+        if body.get("stop") == []:
+            return json_reply({"error": {"message": "'stop' is an empty array"}}, 400)
+        return COMPLETION if body.get("ignore_eos") else Reply(500)
+
+    with plain_server(complete) as server:
+        assert "6 sent, 0 failed" in slipway("bench", server.url, *SMALL).stdout
+
+
 def test_failures_are_counted_by_cause_and_have_no_latency():
     busy = json_reply({"error": {"message": "busy\x1b[2J"}}, 429)
     replies = [

@@ -16,8 +16,6 @@ class BuiltinGenerator final : public Generator {
   std::size_t context_length() const override { return scheduler_.context_length(); }
   SchedulerLoad load() const override { return scheduler_.load(); }
 
-  const Scheduler& scheduler() const { return scheduler_; }
-
  private:
   Tokenizer tokenizer_;
   Scheduler scheduler_;

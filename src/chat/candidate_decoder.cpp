@@ -1,6 +1,5 @@
 #include "chat/candidate_decoder.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace slipway {
@@ -18,7 +17,7 @@ Choice CandidateDecoder::push(GeneratedToken token, bool special, Finish finish)
   std::string decoded = utf8_.push(bytes);
   if (is_last) decoded += utf8_.finish();
   token.text_offset = characters_;
-  characters_ += std::ranges::count_if(decoded, [](char byte) { return (byte & 0xC0) != 0x80; });
+  characters_ += characters_begun(decoded);
 
   Choice part{.text = stops_.push(decoded)};
   if (is_last) part.text += stops_.finish();

@@ -6,6 +6,8 @@
 #include <ranges>
 #include <utility>
 
+#include "text/tokenizer/unicode.h"
+
 namespace slipway {
 namespace {
 
@@ -30,7 +32,7 @@ std::size_t content_bytes(const Messages& messages) {
 }
 
 bool is_inside_character(std::string_view text, std::size_t at) {
-  return at < text.size() && (text[at] & 0xC0) == 0x80;
+  return at < text.size() && tokenizer::continues_character(text[at]);
 }
 
 Messages with_first_bytes(Messages messages, std::size_t bytes) {

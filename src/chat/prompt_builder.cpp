@@ -39,13 +39,13 @@ PromptBuilder::PromptBuilder(const Checkpoint& checkpoint, std::optional<Formatt
       template_{formatter_ ? std::nullopt : ChatTemplate::load(checkpoint.files)} {}
 
 Prompt PromptBuilder::from_text(std::string_view text, TokenLimit limit) const {
-  return {.tokens = keep_end(tokenizer_.with_special_tokens(tokenizer_.encode(text)), limit),
+  return {.tokens = keep_end(tokenizer_, tokenizer_.with_special_tokens(tokenizer_.encode(text)), limit),
           .subject = std::string{text}};
 }
 
 Prompt PromptBuilder::from_tokens(std::vector<Token> tokens, TokenLimit limit) const {
   std::string text = prompt_text(tokenizer_, tokens);
-  return {.tokens = keep_end(std::move(tokens), limit), .subject = std::move(text)};
+  return {.tokens = keep_end(tokenizer_, std::move(tokens), limit), .subject = std::move(text)};
 }
 
 Prompt PromptBuilder::from_conversation(const Conversation& conversation, TokenLimit limit) const {
@@ -54,7 +54,7 @@ Prompt PromptBuilder::from_conversation(const Conversation& conversation, TokenL
   if (formatter_) {
     prompt.tokens = encode_scene(formatter_for(conversation), scene, tokenizer_, limit);
   } else {
-    prompt.tokens = keep_end(encode(for_template(conversation, limit)), limit);
+    prompt.tokens = keep_end(tokenizer_, encode(for_template(conversation, limit)), limit);
     if (!template_) prompt.turn_ends = {"\nUser:", "\nAssistant:", "\nSystem:"};
   }
   prompt.subject = std::move(scene);
@@ -94,13 +94,6 @@ MarkedText PromptBuilder::render(const Conversation& conversation) const {
 std::vector<Token> PromptBuilder::encode(const Conversation& conversation) const {
   std::vector<Token> tokens = tokenizer_.encode(render(conversation));
   return template_ ? tokens : tokenizer_.with_special_tokens(std::move(tokens));
-}
-
-std::vector<Token> PromptBuilder::keep_end(std::vector<Token> tokens, TokenLimit limit) const {
-  if (!limit || tokens.size() <= *limit) return tokens;
-  const auto first = tokens.begin() + (tokens.front() == tokenizer_.bos() ? 1 : 0);
-  tokens.erase(first, first + static_cast<std::ptrdiff_t>(tokens.size() - *limit));
-  return tokens;
 }
 
 }  // namespace slipway

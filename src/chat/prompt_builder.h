@@ -47,7 +47,6 @@ class PromptBuilder {
   Formatter formatter_for(const Conversation& conversation) const;
   MarkedText render(const Conversation& conversation) const;
   std::vector<Token> encode(const Conversation& conversation) const;
-  std::vector<Token> keep_end(std::vector<Token> tokens, TokenLimit limit) const;
 
   Tokenizer tokenizer_;
   std::optional<Formatter> formatter_;

@@ -9,6 +9,7 @@
 #include "base/error_context.h"
 #include "chat/classifier_input.h"
 #include "chat/conversation_fit.h"
+#include "chat/token_text.h"
 
 namespace slipway {
 namespace {
@@ -93,12 +94,8 @@ std::vector<ClassifierInput> RewardPrompts::templated(const Scene& scene,
   }
   std::vector<ClassifierInput> all;
   for (const std::string& candidate : candidates) {
-    std::vector<Token> tokens = encode(conversation, candidate);
     // The head was trained on the token with which the template ends a reply, so the start goes.
-    if (tokens.size() > max_tokens_) {
-      const auto first = tokens.begin() + (tokens.front() == tokenizer_.bos() ? 1 : 0);
-      tokens.erase(first, first + static_cast<std::ptrdiff_t>(tokens.size() - max_tokens_));
-    }
+    std::vector<Token> tokens = keep_end(tokenizer_, encode(conversation, candidate), max_tokens_);
     all.push_back({closed_input(std::move(tokens), {}, tokenizer_, max_tokens_)});
   }
   return all;

@@ -17,6 +17,14 @@ std::string prompt_text(const Tokenizer& tokenizer, std::span<const Token> token
   return text;
 }
 
+std::vector<Token> keep_end(const Tokenizer& tokenizer, std::vector<Token> tokens,
+                            std::optional<std::size_t> max_tokens) {
+  if (!max_tokens || tokens.size() <= *max_tokens) return tokens;
+  const auto first = tokens.begin() + (tokens.front() == tokenizer.bos() ? 1 : 0);
+  tokens.erase(first, first + static_cast<std::ptrdiff_t>(tokens.size() - *max_tokens));
+  return tokens;
+}
+
 std::vector<Token> spelled_special_tokens(const Tokenizer& tokenizer, std::string_view text) {
   std::vector<Token> tokens = tokenizer.encode(text);
   std::erase_if(tokens,

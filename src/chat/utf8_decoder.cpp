@@ -1,5 +1,9 @@
 #include "chat/utf8_decoder.h"
 
+#include <algorithm>
+
+#include "text/tokenizer/unicode.h"
+
 namespace slipway {
 namespace {
 
@@ -48,6 +52,10 @@ bool is_valid_utf8(std::string_view bytes) {
   Utf8Decoder decoder;
   const std::string text = decoder.push(bytes);
   return text + decoder.finish() == bytes;
+}
+
+std::size_t characters_begun(std::string_view bytes) {
+  return bytes.size() - std::ranges::count_if(bytes, tokenizer::continues_character);
 }
 
 }  // namespace slipway

@@ -21,4 +21,7 @@ class Utf8Decoder {
 
 bool is_valid_utf8(std::string_view bytes);
 
+/// How many characters start in these bytes.
+std::size_t characters_begun(std::string_view bytes);
+
 }  // namespace slipway

@@ -4,14 +4,9 @@
 #include <span>
 #include <utility>
 
+#include "chat/utf8_decoder.h"
+
 namespace slipway {
-namespace {
-
-std::size_t characters_begun(std::string_view bytes) {
-  return std::ranges::count_if(bytes, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
-}  // namespace
 
 RemoteStream::RemoteStream(std::unique_ptr<EngineCalls> calls, RemoteDecoding decoding)
     : engine_{std::move(calls)}, decoding_{std::move(decoding)} {}

@@ -4,6 +4,7 @@
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/url.h"
 #include "base/wait.h"
 #include "chat/remote/stoppable.h"
 
@@ -13,10 +14,8 @@ namespace {
 constexpr double max_loading_s = 1800;
 
 EngineEndpoint endpoint_at(std::string url) {
-  while (url.ends_with('/')) url.pop_back();
-  if (url.ends_with("/v1")) url.resize(url.size() - 3);
   const std::optional<std::string> key = environment_value({engine_key_variable});
-  return {.root = std::move(url), .authorization = key ? bearer(*key, engine_key_variable) : ""};
+  return {.root = server_root(std::move(url)), .authorization = key ? bearer(*key, engine_key_variable) : ""};
 }
 
 void wait_until_loaded(const EngineEndpoint& endpoint) {

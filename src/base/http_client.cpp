@@ -8,6 +8,7 @@
 #include <charconv>
 #include <exception>
 
+#include "base/authorities.h"
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/interrupt.h"
@@ -21,19 +22,8 @@ constexpr std::size_t max_body_bytes = 64'000'000;
 constexpr long connect_timeout_s = 20;
 constexpr int poll_interval_ms = 50;
 
-/// libcurl's built-in default points into the environment that it was installed in, which may be gone.
-std::optional<std::string> system_authorities() {
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    std::error_code ignored;
-    if (std::filesystem::exists(path, ignored)) return path;
-  }
-  return std::nullopt;
-}
-
 void choose_authorities(CURL* easy, std::optional<std::string> file) {
-  if (!file) file = environment_value({"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"});
-  if (!file) file = system_authorities();
+  if (!file) file = trusted_authorities();
   const auto folder = environment_value({"SSL_CERT_DIR"});
   if (file) curl_easy_setopt(easy, CURLOPT_CAINFO, file->c_str());
   if (file) curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, file->c_str());

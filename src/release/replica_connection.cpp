@@ -5,7 +5,7 @@
 #include <new>
 #include <utility>
 
-#include "base/environment.h"
+#include "base/authorities.h"
 #include "base/format.h"
 
 namespace slipway {
@@ -59,9 +59,7 @@ ReplicaConnection::ReplicaConnection(std::string root, std::string_view key) : r
   curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, replica_idle_limit_s);
   curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, append_reply_bytes);
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, &handles_->arrived);
-  if (const auto authorities = environment_value({"SSL_CERT_FILE", "CURL_CA_BUNDLE"})) {
-    curl_easy_setopt(easy, CURLOPT_CAINFO, authorities->c_str());
-  }
+  if (const auto authorities = trusted_authorities()) curl_easy_setopt(easy, CURLOPT_CAINFO, authorities->c_str());
 }
 
 ReplicaConnection::~ReplicaConnection() = default;

@@ -4,15 +4,13 @@ import json
 import random
 import shutil
 import signal
-import subprocess
-import sys
 import threading
-from pathlib import Path
 
 import huggingface_hub
 import pytest
 
 from support.background import started
+from support.certificates import make_certificates
 from support.hub import Reply, contents, etag, hosting, hub_variables, json_reply, running_hub
 from support.models import SMOLLM
 from support.program import free_port, slipway, slipway_json
@@ -341,21 +339,11 @@ def test_a_proxy_is_used_except_for_loopback(at):
 
 
 def test_a_mirror_with_its_own_certificate_authority(tmp_path):
-    def openssl(command):
-        subprocess.run([Path(sys.executable).parent / "openssl", *command.split()], cwd=tmp_path, check=True)
-
-    (tmp_path / "trusted").mkdir()
-    new = "req -quiet -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2"
-    openssl(f"{new} -subj /CN=authority -keyout authority.key -out trusted/authority.pem")
-    signed = "-CA trusted/authority.pem -CAkey authority.key -addext subjectAltName=IP:127.0.0.1,DNS:localhost"
-    openssl(f"{new} -subj /CN=mirror {signed} -keyout mirror.pem -out mirror.pem")
-    openssl("rehash trusted")
-    choices = dict.fromkeys(
-        ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"], tmp_path / "trusted/authority.pem"
-    )
-    choices["SSL_CERT_DIR"] = tmp_path / "trusted"
+    authority, certificate = make_certificates(tmp_path)
+    choices = dict.fromkeys(["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"], authority)
+    choices["SSL_CERT_DIR"] = authority.parent
     unset = dict.fromkeys(choices)
-    with running_hub(tmp_path / "mirror.pem") as hub:
+    with running_hub(certificate) as hub:
         assert "SSL_CERT_FILE" in Setting(hub, tmp_path / "none").refused(3, **unset)
         for name, value in choices.items():
             assert Setting(hub, tmp_path / name).pull(**unset | {name: value}) == NEEDED

@@ -47,7 +47,7 @@ def main() -> int:
     results = [
         run("clang-format", *(["-i"] if options.fix else ["--dry-run", "--Werror"]), *cpp),
         layers_include_downwards(),
-        run("shellcheck", "--external-sources", "dev", ".ci/run", *project_files("*.sh")),
+        run("shellcheck", "--external-sources", "dev", ".ci/run", *project_files("*.sh", "*.bash")),
         run("biome", "check", "--error-on-warnings", *(["--write"] if options.fix else []), *pages),
         run("ruff", "format", "--quiet", *([] if options.fix else ["--diff"]), *python),
         run("ruff", "check", "--quiet", *(["--fix"] if options.fix else []), *python),

@@ -2,19 +2,20 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstdio>
-#include <list>
+#include <span>
+#include <sstream>
+#include <utility>
 
 #include "base/error.h"
 #include "base/interrupt.h"
-#include "cli/command.h"
+#include "cli/examples.h"
+#include "cli/tab_completion.h"
 
 namespace slipway {
-
-#include "cli/command_table.inc"
-
 namespace {
 
 template <typename T>
@@ -67,34 +68,11 @@ void add_parameter(CLI::App& app, const Command::Parameter& parameter, T& variab
   option->type_name(space == std::string::npos ? "" : parameter.name.substr(space + 1));
 }
 
-int parse_and_run(int argc, const char* const* argv) {
-  CLI::App app{"Takes a language model from a checkpoint to a proven, served release.", "slipway"};
-  app.set_version_flag("--version", "slipway " SLIPWAY_VERSION);
-  app.require_subcommand(0, 1);
-  std::list<Command> commands;
-  const Command* chosen = nullptr;
-  for (const auto& [name, define] : command_table) {
-    Command& command = commands.emplace_back();
-    define(command);
-    CLI::App& parser = *app.add_subcommand(name, command.summary);
-    if (!command.example.empty()) parser.footer("Example: " + command.example);
-    for (const Command::Parameter& parameter : command.parameters()) {
-      std::visit([&](auto* variable) { add_parameter(parser, parameter, *variable); }, parameter.variable);
-    }
-    parser.callback([&] { chosen = &command; });
-  }
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    return app.exit(request);
-  } catch (const CLI::ParseError& error) {
-    const auto named = app.get_subcommands();
-    throw Error{Kind::bad_input, "{}; see `slipway {}--help`", error.what(),
-                named.empty() ? "" : named[0]->get_name() + " "};
-  }
-  if (chosen != nullptr) return chosen->action();
-  std::fputs(app.help().c_str(), stderr);
-  return exit_status(Kind::bad_input);
+std::function<int()> print_action(std::string text) {
+  return [printed = std::move(text)] {
+    print_text(printed);
+    return 0;
+  };
 }
 
 int report(Kind kind, const char* message) noexcept {
@@ -104,10 +82,47 @@ int report(Kind kind, const char* message) noexcept {
 
 }  // namespace
 
+std::function<int()> parse_command_line(const Commands& commands, std::vector<std::string> words) {
+  if (!words.empty() && words.front() == "__complete") {
+    return print_action(complete_words(std::span{words}.subspan(1)));
+  }
+  CLI::App app{"Takes a language model from a checkpoint to a proven, served release.", "slipway"};
+  app.set_version_flag("--version", "slipway " SLIPWAY_VERSION, "Print the version and exit");
+  app.require_subcommand(0, 1);
+  // An example has to stay on one line to be copied.
+  app.get_formatter()->enable_footer_formatting(false);
+  app.footer("`slipway COMMAND --help` has a command's flags and examples.");
+  for (const auto& [name, command] : commands) {
+    CLI::App& parser = *app.add_subcommand(name, command.summary);
+    parser.footer(examples_text(name));
+    for (const Command::Parameter& parameter : command.parameters()) {
+      std::visit([&](auto* variable) { add_parameter(parser, parameter, *variable); }, parameter.variable);
+    }
+  }
+  try {
+    std::ranges::reverse(words);  // The parser takes them from the back.
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    app.exit(request, text);
+    return print_action(text.str());
+  } catch (const CLI::ParseError& error) {
+    const auto named = app.get_subcommands();
+    throw Error{Kind::bad_input, "{}; see `slipway {}--help`", error.what(),
+                named.empty() ? "" : named[0]->get_name() + " "};
+  }
+  if (!app.get_subcommands().empty()) return commands.at(app.get_subcommands()[0]->get_name()).action;
+  return [help = app.help()] {
+    std::fputs(help.c_str(), stderr);
+    return exit_status(Kind::bad_input);
+  };
+}
+
 int run_program(int argc, const char* const* argv) noexcept {
   try {
     catch_interrupts();
-    return parse_and_run(argc, argv);
+    const Commands commands = define_commands();
+    return parse_command_line(commands, {argv + std::min(argc, 1), argv + argc})();
   } catch (const Error& error) {
     return report(error.kind(), error.what());
   } catch (const std::bad_alloc&) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/error_context.h"
+#include "convert/target_names.h"
 
 namespace slipway {
 namespace {
@@ -26,12 +27,12 @@ const FormatName format_names[] = {
 };
 
 Target target_named(std::string_view text) {
-  std::vector<std::string> names;
   for (const auto& [format, name, types] : format_names) {
     for (const std::string& type : types) {
-      if (names.emplace_back(target_name({format, type})) == text) return {format, type};
+      if (target_name({format, type}) == text) return {format, type};
     }
   }
+  const std::vector<std::string> names = target_names();
   throw Error{Kind::bad_input, "the target {:?} is not supported; give --to one of {}", text,
               format_list(names, names.size())};
 }
@@ -81,6 +82,14 @@ Target parse_target(std::string_view text, const TargetFlags& flags) {
     if (target.max_shard_bytes == 0) throw Error{Kind::bad_input, "--max-shard-size must be above 0, such as 5GB"};
   }
   return target;
+}
+
+std::vector<std::string> target_names() {
+  std::vector<std::string> names;
+  for (const auto& [format, name, types] : format_names) {
+    for (const std::string& type : types) names.push_back(target_name({format, type}));
+  }
+  return names;
 }
 
 std::string target_name(const Target& target) {

@@ -13,3 +13,10 @@ def test_an_unknown_command_is_named():
 
 def test_version():
     assert slipway("--version").stdout.startswith("slipway 0.")
+
+
+def test_help_ends_with_examples_that_can_be_copied():
+    example = "slipway convert HuggingFaceTB/SmolLM2-135M-Instruct smol.gguf --to gguf:q8_0 --verify"
+    examples = slipway("convert", "--help").stdout.split("\nExamples:\n")[1].splitlines()
+    assert f"  {example}" in examples
+    assert all(line.startswith(("  # ", "  slipway convert ")) for line in examples)

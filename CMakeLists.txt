@@ -68,6 +68,7 @@ include(cmake/commands.cmake)
 
 add_executable(slipway src/main.cpp)
 target_link_libraries(slipway PRIVATE slipway_cli)
+include(cmake/install.cmake)
 
 option(SLIPWAY_DEVELOPER "Define the test and benchmark targets" ON)
 if(SLIPWAY_DEVELOPER)

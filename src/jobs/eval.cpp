@@ -30,18 +30,17 @@ class Scorer {
     if (sections_.front().empty()) throw nothing_to_predict();
   }
 
-  /// The loss of each token, all finite.
-  std::vector<double> score(const Checkpoint& checkpoint) {
+  /// The loss of each token, all finite. `name` is needed because a merged adapter's origin is its base.
+  std::vector<double> score(const Checkpoint& checkpoint, const std::string& name) {
     Model model = bind_model(checkpoint);
     const ModelSpec spec = model.spec;
     const Tokenizer tokenizer = Tokenizer::load(checkpoint);
     std::vector<ScoredPassage> passages = within(checkpoint.origin, [&] { return read_passages(tokenizer, spec); });
     std::vector<double> losses = token_losses(*reference_logits(std::move(model), pool_), passages,
-                                              spec.vocabulary_size, pool_, "Scoring " + one_line(checkpoint.origin));
+                                              spec.vocabulary_size, pool_, "Scoring " + one_line(name));
     if (!std::isfinite(perplexity_of(losses).value)) {
       throw Error{Kind::check_failed,
-                  "{}: its perplexity is NaN or infinite; `slipway inspect --stats` finds such weights",
-                  checkpoint.origin};
+                  "{}: its perplexity is NaN or infinite; `slipway inspect --stats` finds such weights", name};
     }
     if (passages_.empty() && losses.size() == wanted_tokens_) {
       log_info("Using the first {} tokens of {}; --tokens sets how many", format_count(losses.size()), text_name_);
@@ -89,7 +88,7 @@ Candidate score_checkpoint(const RunCheckpoint& checkpoint, const std::string& s
     return candidate;
   }
   try {
-    candidate.losses = scorer.score(open_source(source, options));
+    candidate.losses = scorer.score(open_source(source, options), checkpoint.path);
   } catch (const Error& error) {
     if (!std::ranges::contains(std::array{Kind::bad_input, Kind::not_found, Kind::check_failed}, error.kind())) throw;
     candidate.result.reason = error.what();
@@ -135,7 +134,7 @@ Evaluation evaluate(const std::string& source, const EvalOptions& options) {
           choose_checkpoint(ranked, {options.source.step, options.source.master_weights && !of_adapters});
       result = {chosen.address(), step_of(chosen.folder->name())};
     }
-    return rank({{std::move(result), scorer.score(model)}});
+    return rank({{result, scorer.score(model, result.source)}});
   }
 
   // The latest goes first, so that its tokenizer is the one that the others are held to.

@@ -1,7 +1,9 @@
 """Training runs whose checkpoints are LoRA adapters."""
 
 import json
+import math
 import shutil
+import struct
 
 import pytest
 
@@ -27,6 +29,18 @@ def test_eval_names_the_adapters_with_or_without_their_base(run, tiny_llama):
     assert ranked[10][1] != ranked[20][1]
     assert scores(tiny_llama, "--lora", run) == ranked
     assert scores(run, "--step", "10") == scores(tiny_llama, "--lora", run, "--step", "10") == {10: ranked[10]}
+
+
+def test_eval_blames_the_adapter_that_diverged(run):
+    weights = run / "checkpoint-20" / "adapter_model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4] + struct.pack("<f", math.nan))
+    diverged = slipway_json("eval", run, "--tokens", "8")["results"][-1]
+    assert diverged["reason"].startswith(f"{run}/checkpoint-20: its perplexity is NaN")
+
+
+def test_the_summary_of_a_merge_has_one_line_for_the_adapter(run, tmp_path):
+    lines = slipway("convert", run, tmp_path / "out", "--step", "10").stdout.splitlines()
+    assert [line.split()[0] for line in lines if "merged" in line] == ["6"]
 
 
 def test_a_checkpoint_takes_its_runs_tokenizer(run, tiny_llama, tmp_path):

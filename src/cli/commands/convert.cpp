@@ -51,7 +51,9 @@ std::string describe(const Receipt& receipt, const ConvertFlags& flags) {
                                  receipt.target, format_bytes(bytes));
   std::map<std::string, std::size_t> outcomes;
   for (const TensorRecord& tensor : receipt.tensors) {
-    ++outcomes[fmt::format("{}: {}", tensor.dtype ? info(*tensor.dtype).name : tensor.action, tensor.reason)];
+    // An adapter's reasons name the tensors that it changed, which would take hundreds of lines.
+    const std::string reason = tensor.action == "merged" ? "into the tensors that are written" : tensor.reason;
+    ++outcomes[fmt::format("{}: {}", tensor.dtype ? info(*tensor.dtype).name : tensor.action, reason)];
   }
   for (const auto& [outcome, count] : outcomes) text += fmt::format("{:>6} {}\n", count, outcome);
   if (receipt.bits_per_weight) {

@@ -1,6 +1,9 @@
 #include "base/byte_source.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <ctime>
 #include <utility>
 
 #include "base/error.h"
@@ -9,17 +12,36 @@
 namespace slipway {
 namespace {
 
+std::pair<std::time_t, long> time_written(const struct stat& status) {
+#ifdef __APPLE__
+  return {status.st_mtimespec.tv_sec, status.st_mtimespec.tv_nsec};
+#else
+  return {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+#endif
+}
+
 class FileSource final : public ByteSource {
  public:
-  explicit FileSource(const std::filesystem::path& path) : file_{path, File::Mode::read}, size_{file_.size()} {}
+  explicit FileSource(const std::filesystem::path& path) : file_{path, File::Mode::read}, size_{file_.size()} {
+    ::fstat(file_.descriptor(), &opened_);
+  }
 
   std::string name() const override { return file_.path(); }
   std::uint64_t size() const override { return size_; }
-  void read_at(std::uint64_t offset, std::span<std::byte> out) const override { file_.read_at(offset, out); }
+  void read_at(std::uint64_t offset, std::span<std::byte> out) const override {
+    file_.read_at(offset, out);
+    // A file that is saved again in place may be back at its size between two reads. One that only grows is fine.
+    struct stat now{};
+    if (::fstat(file_.descriptor(), &now) == 0 && now.st_size <= opened_.st_size &&
+        time_written(now) != time_written(opened_)) {
+      throw Error{Kind::bad_input, "{}: changed while being read; try again once it is written", file_.path()};
+    }
+  }
 
  private:
   File file_;
   std::uint64_t size_;
+  struct stat opened_{};
 };
 
 class MemorySource final : public ByteSource {

@@ -1,53 +1,25 @@
 #include "base/staged_output.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <chrono>
 #include <cstdio>
-#include <random>
 #include <utility>
 
+#include "base/disk_space.h"
 #include "base/error.h"
+#include "base/file_lock.h"
+#include "base/file_switch.h"
 #include "base/folder.h"
 #include "base/interrupt.h"
+#include "base/make_folders.h"
 
 namespace slipway {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view staging_prefix = ".slipway-staging-";
-
-/// A descriptor that holds the folder's lock until it is closed, or -1 if a living run has it.
-int lock_folder(const fs::path& folder) {
-  const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-  if (descriptor < 0 || ::flock(descriptor, LOCK_EX | LOCK_NB) == 0) return descriptor;
-  ::close(descriptor);
-  return -1;
-}
-
-/// Its run may not have had time to lock it.
-bool is_just_made(const fs::path& staging) {
-  std::error_code ignored;
-  return fs::is_empty(staging, ignored) &&
-         fs::last_write_time(staging, ignored) > fs::file_time_type::clock::now() - std::chrono::minutes{1};
-}
-
-void remove_abandoned_staging(const fs::path& home) {
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator{home, ignored}) {
-    if (!is_staging_name(entry.path().filename().native()) || is_just_made(entry)) continue;
-    if (const int lock = lock_folder(entry); lock >= 0) {
-      fs::remove_all(entry, ignored);
-      ::close(lock);
-    }
-  }
-}
 
 /// Not a mount point, not in a read-only parent, and not the folder that the user's shell stands in.
 bool can_be_renamed(const fs::path& folder) {
@@ -59,32 +31,27 @@ bool can_be_renamed(const fs::path& folder) {
          ::access(folder.parent_path().c_str(), W_OK) == 0 && !fs::equivalent(folder, ".", ignored);
 }
 
-bool exchange([[maybe_unused]] const fs::path& first, [[maybe_unused]] const fs::path& second) {
-#ifdef __linux__
-  return ::renameat2(AT_FDCWD, first.c_str(), AT_FDCWD, second.c_str(), RENAME_EXCHANGE) == 0;
-#else
-  return false;
-#endif
-}
-
-void make_folders(const fs::path& path) {
-  std::error_code failure;
-  fs::create_directories(path, failure);
-  if (failure) throw file_error(failure.value(), "make this folder", path);
-}
-
-void remove_file(const fs::path& path) {
-  if (::unlink(path.c_str()) != 0 && errno != ENOENT) throw file_error(errno, "remove", path);
+/// Waits until no other run is changing the folder, if it exists, and clears up after those that died.
+std::optional<FileLock> take_turn_at(const fs::path& folder, StagedOutput::Scope scope) {
+  std::optional<FileLock> turn;
+  // Whoever had the lock may have swapped the folder for another.
+  for (struct stat locked{}, now{}; ::stat(folder.c_str(), &locked) == 0 && S_ISDIR(locked.st_mode); turn.reset()) {
+    turn.emplace(folder / "");  // With the slash, no file is made in place of a folder that has just gone.
+    if (::stat(folder.c_str(), &now) == 0 && now.st_ino == locked.st_ino) break;
+  }
+  remove_abandoned_staging(folder);
+  if (scope == StagedOutput::Scope::folder) remove_abandoned_staging(folder.parent_path());
+  return turn;
 }
 
 }  // namespace
 
-bool is_staging_name(std::string_view name) { return name.starts_with(staging_prefix); }
+void StagedOutput::recover(const fs::path& folder, Scope scope) { take_turn_at(resolved(folder), scope); }
 
 StagedOutput::StagedOutput(const fs::path& folder, Scope scope, std::set<std::string> replaceable)
-    : folder_{resolved(folder)}, replaceable_{std::move(replaceable)} {
+    : folder_{resolved(folder)}, scope_{scope}, replaceable_{std::move(replaceable)} {
   try {
-    if (scope == Scope::folder) remove_abandoned_staging(folder_);
+    const std::optional<FileLock> turn = take_turn_at(folder_, scope_);
     const bool beside = scope == Scope::folder && can_be_renamed(folder_) && holds_only_replaceable();
     begin_staging(beside ? folder_.parent_path() : folder_);
   } catch (...) {
@@ -98,11 +65,9 @@ StagedOutput::~StagedOutput() { clean_up(); }
 void StagedOutput::begin_staging(const fs::path& home) {
   for (fs::path parent = home; !entry_exists(parent); parent = parent.parent_path()) made_parents_.push_back(parent);
   make_folders(home);
-  remove_abandoned_staging(home);
-  const fs::path staging = home / fmt::format("{}{}-{:08x}", staging_prefix, ::getpid(), std::random_device{}());
-  if (::mkdir(staging.c_str(), 0777) != 0) throw file_error(errno, "write in this folder", home);
-  staging_ = staging;
-  lock_ = lock_folder(staging_);
+  staged_ = switch_arrivals(staging_.emplace(home).path());
+  if (is_staged_beside()) staged_ /= folder_.filename();
+  make_folders(staged_);
 }
 
 bool StagedOutput::holds_only_replaceable() const {
@@ -112,14 +77,7 @@ bool StagedOutput::holds_only_replaceable() const {
   return !entry_exists(folder_) || std::ranges::all_of(list_folder(folder_), may_go);
 }
 
-void StagedOutput::require_space(std::uint64_t bytes) const {
-  std::error_code unknown;
-  const fs::space_info space = fs::space(staging_, unknown);
-  // Some network file systems report a capacity of zero.
-  if (unknown || space.capacity == 0 || space.available >= bytes) return;
-  throw Error{Kind::environment, "{}: needs {}, but its disk has {} free; make room or write elsewhere", folder_,
-              format_bytes(bytes), format_bytes(space.available)};
-}
+void StagedOutput::require_space(std::uint64_t bytes) const { require_disk_space(folder_, bytes, "write elsewhere"); }
 
 File StagedOutput::create(const std::string& name) {
   make_folders(staged_path(name).parent_path());
@@ -128,29 +86,54 @@ File StagedOutput::create(const std::string& name) {
   return file;
 }
 
-void StagedOutput::commit() {
+void StagedOutput::commit(const std::function<std::set<std::string>()>& replaceable_now) {
+  std::set<fs::path> holders{staged_};
   for (const std::string& name : names_) {
     File{staged_path(name), File::Mode::read}.sync();
-    if (name.contains('/')) sync_folder(staged_path(name).parent_path());
+    holders.insert(staged_path(name).parent_path());
   }
-  sync_folder(staging_);
+  for (const fs::path& parent : made_parents_) holders.insert(parent.parent_path());
+  for (const fs::path& holder : holders) sync_folder(holder);
   throw_if_interrupted();
-  if (!replace_folder()) move_files();
-  for (const fs::path& parent : std::exchange(made_parents_, {})) sync_folder(parent.parent_path());
+  if (!create_folder()) {
+    const std::optional<FileLock> turn = take_turn_at(folder_, scope_);
+    if (replaceable_now) replaceable_ = replaceable_now();
+    if (!replace_folder()) move_files();
+  }
+  made_parents_.clear();
+}
+
+bool StagedOutput::create_folder() {
+  if (!is_staged_beside() || entry_exists(folder_)) return false;
+  const FileLock turn{staged_};  // No other run builds on it while it may still be taken back.
+  if (::rename(staged_.c_str(), folder_.c_str()) != 0) {
+    const int code = errno;
+    if (entry_exists(folder_)) return false;
+    throw file_error(code, "create", folder_);
+  }
+  try {
+    sync_folder(folder_.parent_path());
+  } catch (const Error&) {
+    ::rename(folder_.c_str(), staged_.c_str());
+    throw;
+  }
+  return true;
 }
 
 bool StagedOutput::replace_folder() {
-  if (staging_.parent_path() == folder_ || !holds_only_replaceable()) return false;
+  if (!is_staged_beside() || !holds_only_replaceable()) return false;
+  const FileLock turn{staged_};
   std::error_code absent;
   const fs::file_status old = fs::status(folder_, absent);
-  if (!absent) fs::permissions(staging_, old.permissions(), absent);
-  // After an exchange the old folder has the staging name, and is cleaned up in its stead.
-  if (::rename(staging_.c_str(), folder_.c_str()) != 0) {
-    const int code = errno;
-    if (!entry_exists(folder_)) throw file_error(code, "create", folder_);
-    if (!holds_only_replaceable() || !exchange(staging_, folder_)) return false;
+  if (!absent) fs::permissions(staged_, old.permissions(), absent);
+  // The old folder is then in the staging folder, and is removed with it.
+  if (!exchange_entries(staged_, folder_)) return false;
+  try {
+    sync_folder(folder_.parent_path());
+  } catch (const Error&) {
+    exchange_entries(staged_, folder_);
+    throw;
   }
-  sync_folder(folder_.parent_path());
   return true;
 }
 
@@ -160,23 +143,22 @@ void StagedOutput::move_files() {
       throw Error{Kind::bad_input, "{}: is in the way; move it, or write elsewhere", folder_ / name};
     }
   }
-  if (names_.size() > 1) remove_file(folder_ / names_.back());
-  for (const std::string& name : names_) {
-    make_folders((folder_ / name).parent_path());
-    if (::rename(staged_path(name).c_str(), (folder_ / name).c_str()) != 0) {
-      throw file_error(errno, "create", folder_ / name);
-    }
-  }
+  std::vector<fs::path> leaving;
   for (const std::string& name : replaceable_) {
-    if (!std::ranges::contains(names_, name) && !is_folder(folder_ / name)) remove_file(folder_ / name);
+    if (!entry_exists(folder_ / name) || is_folder(folder_ / name)) continue;
+    leaving.push_back(is_staged_beside() ? folder_.filename() / name : fs::path{name});
   }
-  sync_folder(folder_);
+  try {
+    switch_files(staging_->path(), std::move(leaving));
+  } catch (...) {
+    staging_.reset();  // Puts the old files back, while it is still this run's turn.
+    throw;
+  }
+  staging_.reset();
 }
 
 void StagedOutput::clean_up() noexcept {
-  std::error_code ignored;
-  if (!staging_.empty()) fs::remove_all(staging_, ignored);
-  if (lock_ >= 0) ::close(lock_);
+  staging_.reset();
   for (const fs::path& parent : made_parents_) ::rmdir(parent.c_str());
 }
 

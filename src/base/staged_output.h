@@ -1,25 +1,32 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "base/file.h"
+#include "base/staging_folder.h"
 
 namespace slipway {
 
-/// Files that appear in a folder only when all of them are whole and durable. Until commit() they lie in a hidden
-/// staging folder, which is removed on destruction, or by the next run if this one is killed.
+/// Files that appear in a folder only when all of them are whole and durable. Until commit() they lie in a
+/// StagingFolder. Runs on one folder commit in turn.
 class StagedOutput {
  public:
   enum class Scope {
     /// The folder is the output. It is replaced in one step if it holds nothing but `replaceable` files and can be
     /// renamed; otherwise as for `files`.
     folder,
-    /// The files move in one by one. The last one created marks the output as whole, so it leaves first and comes last.
+    /// The old files move out and the new ones in, one by one; see file_switch.h.
     files,
   };
+
+  /// Removes what killed runs have left of their work on this folder, and makes the output whole if one was killed
+  /// while it moved files. Call it before deciding anything from the folder's content.
+  static void recover(const std::filesystem::path& folder, Scope scope);
 
   /// Commit removes the files named in `replaceable`, and touches no other. Missing parent folders are made.
   StagedOutput(const std::filesystem::path& folder, Scope scope, std::set<std::string> replaceable = {});
@@ -28,32 +35,34 @@ class StagedOutput {
   ~StagedOutput();
 
   /// Where a created file can be read before the commit.
-  std::filesystem::path staged_path(const std::string& name) const { return staging_ / name; }
+  std::filesystem::path staged_path(const std::string& name) const { return staged_ / name; }
 
   /// Throws environment if the disk has no room for this much.
   void require_space(std::uint64_t bytes) const;
 
   File create(const std::string& name);
 
-  /// Syncs the files and puts them in place. Throws bad_input if that would overwrite one that is not replaceable.
-  void commit();
+  /// Syncs the files and puts them in place, or throws and leaves the folder as it was. Throws bad_input if it would
+  /// overwrite a file that is not replaceable. Another run may have written there meanwhile, so `replaceable_now` is
+  /// asked, if there is one, once no other can.
+  void commit(const std::function<std::set<std::string>()>& replaceable_now = {});
 
  private:
   void begin_staging(const std::filesystem::path& home);
+  bool is_staged_beside() const { return staging_->path().parent_path() != folder_; }
   bool holds_only_replaceable() const;
+  bool create_folder();
   bool replace_folder();
   void move_files();
   void clean_up() noexcept;
 
   std::filesystem::path folder_;
+  Scope scope_;
   std::set<std::string> replaceable_;
-  std::filesystem::path staging_;
+  std::optional<StagingFolder> staging_;
+  std::filesystem::path staged_;                     ///< Stands for folder_ within it.
   std::vector<std::filesystem::path> made_parents_;  ///< Deepest first.
   std::vector<std::string> names_;
-  int lock_ = -1;
 };
-
-/// Whether a folder's entry is some run's staging folder, and so no part of its content.
-bool is_staging_name(std::string_view name);
 
 }  // namespace slipway

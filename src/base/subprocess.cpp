@@ -50,10 +50,11 @@ std::vector<char*> null_terminated(std::vector<std::string>& words) {
 }
 
 /// Runs between fork and exec, where nothing may allocate. A failure's errno goes to `report`.
-[[noreturn]] void become(char** arguments, char** environment, pid_t parent, int output, int errors, int report) {
+[[noreturn]] void become(char** arguments, char** environment, pid_t parent, int output, int errors, int report,
+                         [[maybe_unused]] int orphan_signal) {
   ::setsid();
 #ifdef __linux__
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  ::prctl(PR_SET_PDEATHSIG, orphan_signal);
 #endif
   // The parent may have died before that was asked for.
   if (::getppid() == parent && ::dup2(output, STDOUT_FILENO) >= 0 &&
@@ -82,7 +83,7 @@ std::string ProcessEnd::text() const {
 }
 
 Subprocess::Subprocess(std::vector<std::string> command, const std::map<std::string, std::string>& variables,
-                       Errors errors) {
+                       Errors errors, int orphan_signal) {
   std::vector<std::string> entries = environment_with(variables);
   std::vector<char*> arguments = null_terminated(command);
   std::vector<char*> environment = null_terminated(entries);
@@ -93,7 +94,8 @@ Subprocess::Subprocess(std::vector<std::string> command, const std::map<std::str
   id_ = ::fork();
   if (id_ < 0) throw file_error(errno, "start", command.front());
   if (id_ == 0)
-    become(arguments.data(), environment.data(), parent, output.writing.get(), error_pipe, report.writing.get());
+    become(arguments.data(), environment.data(), parent, output.writing.get(), error_pipe, report.writing.get(),
+           orphan_signal);
 
   output_ = std::move(output.reading);
   report.writing = Descriptor{};

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <csignal>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -33,9 +34,10 @@ class Subprocess {
     with_output,  ///< Among the lines that read_line() gives, so the parent must keep reading.
   };
 
-  /// `command` starts with the program's path. `variables` are laid over the parent's environment.
+  /// `command` starts with the program's path. `variables` are laid over the parent's environment. The child
+  /// gets `orphan_signal` if the parent dies.
   explicit Subprocess(std::vector<std::string> command, const std::map<std::string, std::string>& variables = {},
-                      Errors errors = Errors::to_stderr);
+                      Errors errors = Errors::to_stderr, int orphan_signal = SIGKILL);
   Subprocess(const Subprocess&) = delete;
   Subprocess& operator=(const Subprocess&) = delete;
   ~Subprocess() { stop(); }

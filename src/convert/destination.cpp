@@ -3,11 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <optional>
 
 #include "base/error.h"
 #include "base/folder.h"
 #include "base/hash.h"
-#include "convert/receipt.h"
+#include "base/receipt_format.h"
 #include "formats/onnx/package.h"
 #include "store/model_files.h"
 
@@ -72,16 +73,27 @@ bool is_as_written(const fs::path& path, const Json& entry) {
   return entry.value("sha256", Json{}) == hasher.finish();
 }
 
-/// The side files of the last conversion, but for those edited since. None if the receipt is missing or unreadable.
+/// Null if it is missing or unreadable. What a newer one describes is not ours to replace, since we cannot know it all.
+Field earlier_receipt(const Destination& destination) {
+  const fs::path path = destination.folder / destination.receipt_name;
+  std::optional<Field> receipt;
+  try {
+    receipt = Field::parse(path, read_all(*open_file(path)));
+  } catch (const Error&) {
+    return {path, nullptr};
+  }
+  refuse_newer_receipt(*receipt, path.native());
+  return *receipt;
+}
+
+/// The side files of the last conversion, but for those edited since.
 std::set<std::string> side_files_in_receipt(const Destination& destination) {
+  const Field receipt = earlier_receipt(destination);
   std::set<std::string> names;
   try {
-    for (const Json& entry :
-         read_receipt(destination.folder / destination.receipt_name).value("files", Json::array())) {
-      const auto path = entry.find("path");
-      if (path == entry.end() || !path->is_string()) continue;
-      const auto& name = path->get_ref<const std::string&>();
-      if (is_side_file(name) && is_contained_path(name) && is_as_written(destination.folder / name, entry))
+    for (const Field& entry : receipt["files"].items()) {
+      const std::string name = entry["path"].text();
+      if (is_side_file(name) && is_contained_path(name) && is_as_written(destination.folder / name, entry.json()))
         names.insert(name);
     }
   } catch (const Error&) {
@@ -145,6 +157,7 @@ std::set<std::string> superseded_files(const Destination& destination, const Che
   std::error_code ignored;
   if (!force && !fs::is_empty(out, ignored))
     throw Error{Kind::bad_input, "{}: exists; give --force to replace it", out};
+  earlier_receipt(destination);
   return {destination.gguf_name, destination.receipt_name};
 }
 

@@ -6,12 +6,12 @@
 
 #include "base/byte_source.h"
 #include "base/error.h"
+#include "base/receipt_format.h"
 #include "tensor/error_meter.h"
 
 namespace slipway {
 namespace {
 
-constexpr int format_version = 1;
 constexpr std::size_t piece_bytes = 64 << 10;
 
 Json file_record_json(const FileRecord& file) {
@@ -55,7 +55,7 @@ void write_receipt(const Receipt& receipt, const std::function<void(std::string_
     }
     text += records.empty() ? "]" : "\n  ]";
   };
-  add_field("format_version", format_version);
+  add_field("format_version", receipt_version);
   add_field("target", receipt.target);
   add_field("bits_per_weight", receipt.bits_per_weight ? Json(*receipt.bits_per_weight) : Json{});
   add_field("notes", receipt.notes);
@@ -67,13 +67,11 @@ void write_receipt(const Receipt& receipt, const std::function<void(std::string_
 }
 
 Json read_receipt(const std::filesystem::path& path) {
-  Json receipt = parse_json(read_all(*open_file(path)), path.native());
-  const auto version = receipt.find("format_version");
-  if (version == receipt.end() || *version != format_version) {
-    throw Error{Kind::bad_input, "{}: is not a receipt of format version {}; a newer Slipway may have written it", path,
-                format_version};
-  }
-  return receipt;
+  const auto receipt = std::make_shared<Json>(parse_json(read_all(*open_file(path)), path.native()));
+  const Field root{path, receipt};
+  refuse_newer_receipt(root, path.native());
+  root["format_version"].integer(1, receipt_version);
+  return std::move(*receipt);
 }
 
 }  // namespace slipway

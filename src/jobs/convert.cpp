@@ -44,6 +44,7 @@ void check_options(const std::filesystem::path& out, const ConvertOptions& optio
 Receipt convert(const Checkpoint& source, const std::filesystem::path& out, const ConvertOptions& options) {
   check_options(out, options);
   const Destination destination = parse_destination(out);
+  if (!options.dry_run) StagedOutput::recover(destination.folder, destination.scope);
   const std::set<std::string> superseded = superseded_files(destination, source, options.force);
   ConversionPlan plan = needs_choice(options.target) ? plan_chosen_type(source, out, options)
                                                      : plan_conversion(source, options.target, destination);
@@ -61,7 +62,8 @@ Receipt convert(const Checkpoint& source, const std::filesystem::path& out, cons
     receipt.verification = std::make_shared<Json>(verification_json(verification));
   }
   stage_receipt(staged, destination.receipt_name, receipt);
-  staged.commit();
+  // With --force, the model that another run has written meanwhile goes too.
+  staged.commit([&] { return options.force ? superseded_files(destination, source, true) : superseded; });
   return receipt;
 }
 

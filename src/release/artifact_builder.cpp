@@ -146,6 +146,8 @@ std::string ArtifactBuilder::claim_address(const Artifact& artifact) {
 
 void ArtifactBuilder::store(Artifact& artifact) {
   verify(artifact);
+  // A platform that was killed just after storing it has left the staged copy.
+  if (artifact.state == Artifact::State::stored) clear_staging(artifact);
   if (artifact.state != Artifact::State::verified) return;
   if (artifact.address.empty()) artifact.address = claim_address(artifact);
   save_artifact(*parts_.ledger, artifact);

@@ -3,15 +3,21 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstdio>
 #include <span>
 #include <vector>
 
+#include "base/disk_space.h"
 #include "base/error.h"
 #include "base/field.h"
 #include "base/file.h"
+#include "base/file_switch.h"
 #include "base/folder.h"
 #include "base/hash.h"
 #include "base/interrupt.h"
+#include "base/make_folders.h"
+#include "base/receipt_format.h"
 #include "formats/shard_index.h"
 #include "store/push.h"
 #include "store/s3.h"
@@ -38,12 +44,6 @@ std::string hash_and_copy(const ByteSource& source, File* copy) {
   return hasher.finish();
 }
 
-void make_parent(const fs::path& path) {
-  std::error_code failure;
-  fs::create_directories(path.parent_path(), failure);
-  if (failure) throw file_error(failure.value(), "make this folder", path.parent_path());
-}
-
 /// False across file systems, and on those that have no links.
 bool try_hard_link(const fs::path& from, const fs::path& to) {
   std::error_code failure;
@@ -66,10 +66,11 @@ fs::path arriving_folder(const fs::path& address) {
 void copy_listed_files(const std::string& address, const fs::path& folder, bool check_links) {
   const SharedFolder stored = find_source(address).folder;
   const auto bring = [&](const std::string& name, const std::string& sha256) {
-    make_parent(folder / name);
+    make_folders((folder / name).parent_path());
     stored->fetch(std::span{&name, 1});
     std::string found = sha256;
     if (!try_hard_link(resolved(stored->local_path() / name), folder / name)) {
+      require_disk_space(folder, stored->size(name), "choose another --store");
       File copy{folder / name, File::Mode::create};
       found = hash_and_copy(*stored->open(name), &copy);
       copy.sync();
@@ -83,6 +84,7 @@ void copy_listed_files(const std::string& address, const fs::path& folder, bool 
   };
   const std::string receipt_name{receipt_file};
   const Field receipt = Field::parse(stored->address(receipt_name), read_all(*stored->open(receipt_name)));
+  refuse_newer_receipt(receipt, stored->address(receipt_name));
   for (const Field& file : receipt["files"].items()) {
     if (!is_contained_path(file["path"].text())) file["path"].fail("leads out of the artifact");
     bring(file["path"].text(), file["sha256"].text());
@@ -125,14 +127,17 @@ void put_artifact(const fs::path& folder, const std::string& address) {
   remove_tree(arriving);
   try {
     copy_listed_files(folder, arriving, false);
+    if (!entry_exists(address) || !exchange_entries(arriving, address)) {
+      remove_tree(address);
+      if (::rename(arriving.c_str(), address.c_str()) != 0) throw file_error(errno, "create", address);
+    }
+    sync_folder(arriving.parent_path());
   } catch (...) {
     std::error_code ignored;
     fs::remove_all(arriving, ignored);
     throw;
   }
-  remove_tree(address);
-  fs::rename(arriving, address);
-  sync_folder(arriving.parent_path());
+  remove_tree(arriving);
 }
 
 void copy_artifact(const std::string& address, const fs::path& folder) {

@@ -10,15 +10,6 @@
 
 namespace slipway {
 
-void make_home(const std::filesystem::path& home) {
-  std::error_code failure;
-  std::filesystem::create_directories(home, failure);
-  if (failure) {
-    throw Error{Kind::environment, "{}: cannot create: {}; set SLIPWAY_HOME to a folder that can be written", home,
-                failure.message()};
-  }
-}
-
 HomeLock::HomeLock(const std::filesystem::path& home) {
   make_home(home);
   const std::filesystem::path path = home / "platform.lock";

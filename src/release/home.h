@@ -9,9 +9,6 @@
 
 namespace slipway {
 
-/// Makes the folder if need be. Throws environment, saying how to choose another.
-void make_home(const std::filesystem::path& home);
-
 /// A platform is running in the home already.
 class HomeInUse : public Error {
  public:

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/field.h"
 #include "base/hash_source.h"
+#include "base/receipt_format.h"
 #include "release/artifact_store.h"
 #include "store/source_folder.h"
 
@@ -18,8 +19,9 @@ void check_against_receipt(const std::string& source) {
     throw Error{Kind::not_found, "{}: is not a folder with a {} to check it against", source, receipt};
   }
   folder.fetch({&receipt, 1});
-  const std::vector<Field> files =
-      Field::parse(folder.address(receipt), read_all(*folder.open(receipt)))["files"].items();
+  const Field root = Field::parse(folder.address(receipt), read_all(*folder.open(receipt)));
+  refuse_newer_receipt(root, folder.address(receipt));
+  const std::vector<Field> files = root["files"].items();
   std::vector<std::string> names;
   for (const Field& file : files) {
     const std::string& name = names.emplace_back(file["path"].text());

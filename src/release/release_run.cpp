@@ -8,6 +8,7 @@
 #include "base/error_context.h"
 #include "base/wait.h"
 #include "release/artifact_builder.h"
+#include "release/ledger_patience.h"
 #include "release/measurements.h"
 #include "release/record_fields.h"
 #include "release/replicas.h"
@@ -44,10 +45,12 @@ void start_background_stages(PlatformParts& parts, const std::string& id) {
 void give_up(PlatformParts& parts, const std::string& id, std::string_view status, const Error& error) {
   parts.router.remove(id);
   remove_or_leave_stray(parts, id, id);
-  const std::scoped_lock lock{parts.changes};
-  if (const std::string now = parts.catalog.status(id); now != "pending" && !is_serving(now)) return;
-  parts.catalog.note(id, error_facts(&error));
-  parts.set_status(id, status, error.what());
+  record_patiently([&] {
+    const std::scoped_lock lock{parts.changes};
+    if (const std::string now = parts.catalog.status(id); now != "pending" && !is_serving(now)) return;
+    parts.catalog.note(id, error_facts(&error));
+    parts.set_status(id, status, error.what());
+  });
 }
 
 /// The stages before traffic.
@@ -118,10 +121,12 @@ class ReleaseRun {
 
   void open_to_clients() {
     route_to_replicas(parts_, id_, Router::Audience::clients);
-    const std::scoped_lock lock{parts_.changes};
-    if (parts_.catalog.status(id_) != "pending") throw Error{Kind::interrupted, "interrupted"};
-    parts_.set_status(id_, "deployed", "it passed its stages");
-    start_background_stages(parts_, id_);
+    record_patiently([&] {
+      const std::scoped_lock lock{parts_.changes};
+      if (parts_.catalog.status(id_) != "pending") throw Error{Kind::interrupted, "interrupted"};
+      parts_.set_status(id_, "deployed", "it passed its stages");
+      start_background_stages(parts_, id_);
+    });
   }
 
   void clear_unproven() {

@@ -2,6 +2,7 @@
 
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "release/ledger_patience.h"
 
 namespace slipway {
 
@@ -47,8 +48,9 @@ void reset_running_stages(Database& ledger) {
 void run_recorded_stage(Database& ledger, const std::string& id, StageResult result,
                         const std::function<StageEnd()>& work) {
   throw_if_interrupted();
+  const auto save = [&] { record_patiently([&] { save_stage(ledger, id, result); }); };
   result = {.name = result.name, .background = result.background, .status = "running"};
-  save_stage(ledger, id, result);
+  save();
   const Stopwatch watch;
   StageEnd end = StageEnd::done;
   try {
@@ -60,14 +62,14 @@ void run_recorded_stage(Database& ledger, const std::string& id, StageResult res
     result.status = stopped ? "pending" : "failed";
     if (!stopped) result.seconds = watch.seconds();
     if (!stopped) result.error = error.what();
-    save_stage(ledger, id, result);
+    save();
     if (stopped) throw Error{Kind::interrupted, "interrupted during {}", result.name};
     throw Error{error.kind(), "{} failed: {}", result.name, error.what()};
   }
   result.status = end == StageEnd::skipped ? "skipped" : "done";
   result.reused = end == StageEnd::reused;
   result.seconds = watch.seconds();
-  save_stage(ledger, id, result);
+  save();
   if (end != StageEnd::skipped) log_info("  done in {:.1f} s", *result.seconds);
 }
 

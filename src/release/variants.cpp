@@ -7,6 +7,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "release/artifact_builder.h"
+#include "release/ledger_patience.h"
 #include "release/record_fields.h"
 #include "release/stage_list.h"
 
@@ -43,13 +44,13 @@ void build_variant(PlatformParts& parts, Artifact variant) {
     builder.convert(variant);
     builder.verify(variant);
     builder.store(variant);
-    note_variant_build(parts.catalog, variant, "done");
+    record_patiently([&] { note_variant_build(parts.catalog, variant, "done"); });
   } catch (...) {
     throw_if_interrupted();
     const Error error = current_error().within(variant.title() + " failed");
     log_line(error.what());
     builder.abandon(variant);
-    drop_variant(parts, variant, error);
+    record_patiently([&] { drop_variant(parts, variant, error); });
   }
 }
 

@@ -1,8 +1,8 @@
 #include "store/copy_out.h"
 
 #include <algorithm>
-#include <list>
 #include <map>
+#include <optional>
 
 #include "base/error.h"
 #include "base/interrupt.h"
@@ -37,42 +37,55 @@ bool same_content(const File& one, const File& other) {
          });
 }
 
+std::optional<fs::file_time_type> time_of_copy(const fs::path& path) {
+  std::error_code absent;
+  const fs::file_time_type time = fs::last_write_time(path, absent);
+  return absent ? std::nullopt : std::optional{time};
+}
+
 }  // namespace
 
 void copy_out(const PulledFiles& files, const fs::path& folder, bool force) {
-  std::map<fs::path, std::set<std::string>> needed;  // By subfolder.
+  const auto is_there = [&](const std::string& name) {
+    return time_of_copy(folder / name) &&
+           same_content(File{files.folder / name, File::Mode::read}, File{folder / name, File::Mode::read});
+  };
+  StagedOutput::recover(folder, StagedOutput::Scope::files);
+  std::map<std::string, std::optional<fs::file_time_type>> seen;
+  std::set<std::string> needed;
   std::vector<std::string> differing;
   std::uint64_t total_bytes = 0;
-  for (const std::string& text : files.names) {
-    const fs::path name = text;
-    const File source{files.folder / name, File::Mode::read};
-    if (std::error_code ignored; fs::exists(folder / name, ignored)) {
-      if (same_content(source, File{folder / name, File::Mode::read})) continue;
-      differing.push_back(name);
-    }
-    needed[name.parent_path()].insert(name.filename());
-    total_bytes += source.size();
+  for (const std::string& name : files.names) {
+    seen[name] = time_of_copy(folder / name);
+    if (is_there(name)) continue;
+    if (seen[name]) differing.push_back(name);
+    needed.insert(name);
+    total_bytes += File{files.folder / name, File::Mode::read}.size();
   }
   if (!differing.empty() && !force) {
     throw Error{Kind::bad_input, "{} already has a different {}; give --force to replace, or another folder", folder,
                 format_list(differing)};
   }
+  if (needed.empty()) return;
 
+  StagedOutput output{folder, StagedOutput::Scope::files};
+  output.require_space(total_bytes);
   Progress progress{"copying", total_bytes, Progress::Unit::bytes};
-  std::list<StagedOutput> outputs;  // Deepest first, so that a failure removes the folders that were made.
-  for (const auto& [subfolder, names] : needed) {
-    StagedOutput& output =
-        outputs.emplace_front(subfolder.empty() ? folder : folder / subfolder, StagedOutput::Scope::files, names);
-    for (const std::string& name : names) {
-      File copy = output.create(name);
-      for_each_piece(File{files.folder / subfolder / name, File::Mode::read}, [&](std::uint64_t at, const auto& piece) {
-        copy.write_at(at, piece);
-        progress.advance(piece.size());
-        return true;
-      });
-    }
+  for (const std::string& name : needed) {
+    File copy = output.create(name);
+    for_each_piece(File{files.folder / name, File::Mode::read}, [&](std::uint64_t at, const auto& piece) {
+      copy.write_at(at, piece);
+      progress.advance(piece.size());
+      return true;
+    });
   }
-  for (StagedOutput& output : outputs) output.commit();
+  output.commit([&] {
+    for (const auto& [name, time] : seen) {
+      if (time_of_copy(folder / name) == time || (force && needed.contains(name)) || is_there(name)) continue;
+      throw Error{Kind::environment, "{}: something else wrote it meanwhile; pull again", folder / name};
+    }
+    return needed;
+  });
 }
 
 }  // namespace slipway

@@ -1,7 +1,6 @@
 #include "store/git_program.h"
 
-#include <cerrno>
-#include <cstdlib>
+#include <csignal>
 #include <ranges>
 #include <utility>
 
@@ -30,29 +29,23 @@ std::string without_line_break(std::string text) {
 
 }  // namespace
 
-Git::Git(std::filesystem::path folder) : folder_{std::move(folder)} {
-  std::string name = absolute(std::filesystem::temp_directory_path()) / "slipway-git-XXXXXX";
-  if (::mkdtemp(name.data()) == nullptr) throw file_error(errno, "create", name);
-  scratch_ = name;
-}
-
-Git::~Git() {
-  std::error_code ignored;
-  remove_all(scratch_, ignored);
-}
+Git::Git(std::filesystem::path folder)
+    : folder_{std::move(folder)},
+      scratch_{absolute(std::filesystem::temp_directory_path()), std::filesystem::perms::owner_all} {}
 
 std::optional<std::string> Git::try_run(const std::vector<std::string>& arguments, const GitInput& input) {
-  File in{scratch_ / "in", File::Mode::update};
+  File in{scratch() / "in", File::Mode::update};
   in.truncate(0);
   in.write_at(0, std::as_bytes(std::span{input.text}));
-  std::vector<std::string> command{"/bin/sh", "-c", std::string{git_launcher}, scratch_, "-C", folder_};
+  std::vector<std::string> command{"/bin/sh", "-c", std::string{git_launcher}, scratch(), "-C", folder_};
   command.insert(command.end(), arguments.begin(), arguments.end());
-  Subprocess process{command, {{"SLIPWAY_GIT_INDEX", input.index}}};
+  // Under SIGKILL, git would leave its lock files to stop every later command.
+  Subprocess process{command, {{"SLIPWAY_GIT_INDEX", input.index}}, Subprocess::Errors::to_stderr, SIGTERM};
   std::optional<ProcessEnd> end;
   while (!(end = process.wait(0.1))) throw_if_interrupted();
   if (end->status == no_such_program) throw Error{Kind::environment, "there is no `git` on PATH; install Git"};
   if (end->status != 0 || end->signal != 0) return std::nullopt;
-  return read_all(*open_file(scratch_ / "out"));
+  return read_all(*open_file(scratch() / "out"));
 }
 
 std::string Git::run(const std::vector<std::string>& arguments, const GitInput& input) {
@@ -68,7 +61,9 @@ std::optional<std::string> Git::ask(const std::vector<std::string>& arguments) {
   return try_run(arguments, {}).transform(without_line_break);
 }
 
-std::string Git::complaint() const { return one_line(without_line_break(read_all(*open_file(scratch_ / "err"))), 600); }
+std::string Git::complaint() const {
+  return one_line(without_line_break(read_all(*open_file(scratch() / "err"))), 600);
+}
 
 std::vector<std::string> git_records(const std::string& output) {
   std::vector<std::string> records;

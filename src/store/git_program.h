@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/staging_folder.h"
+
 namespace slipway {
 
 struct GitInput {
@@ -16,9 +18,6 @@ struct GitInput {
 class Git {
  public:
   explicit Git(std::filesystem::path folder);
-  Git(const Git&) = delete;
-  Git& operator=(const Git&) = delete;
-  ~Git();
 
   /// Its stdout, whole. Throws environment, with git's own words, unless it succeeds.
   std::string run(const std::vector<std::string>& arguments, const GitInput& input = {});
@@ -30,13 +29,13 @@ class Git {
   std::string complaint() const;
 
   /// A private folder that ends with this object.
-  const std::filesystem::path& scratch() const { return scratch_; }
+  const std::filesystem::path& scratch() const { return scratch_.path(); }
 
  private:
   std::optional<std::string> try_run(const std::vector<std::string>& arguments, const GitInput& input);
 
   std::filesystem::path folder_;
-  std::filesystem::path scratch_;
+  StagingFolder scratch_;
 };
 
 /// The records of an output that was asked for with -z.

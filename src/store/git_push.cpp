@@ -197,6 +197,7 @@ class GitStore final : public PushStore {
       const std::string& sha256 = file.sha256();
       const fs::path object = lfs_object_path(objects, sha256);
       if (std::error_code missing; fs::file_size(object, missing) == file.size() && is_sound_lfs_object(object)) {
+        remove_abandoned_staging(object.parent_path());
         progress.advance(file.size());
         continue;
       }

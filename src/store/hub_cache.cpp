@@ -1,7 +1,5 @@
 #include "store/hub_cache.h"
 
-#include <unistd.h>
-
 #include "base/byte_source.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -26,15 +24,15 @@ std::optional<std::string> read_if_there(const fs::path& path) {
   return read_all(*open_file(path));
 }
 
-/// Has `make` create the entry under another name, and then moves it into place.
+/// Has `make` create the entry as `temporary`, and then moves it into place. The caller holds a lock on that name, so
+/// what is there is from a run that was killed.
 template <typename Make>
-void replace_entry(const fs::path& path, const Make& make) {
+void replace_entry(const fs::path& path, const fs::path& temporary, const Make& make) {
   make_folder(path.parent_path());
-  const fs::path temporary = fmt::format("{}.{}.tmp", path, ::getpid());
   std::error_code ignored;
   fs::remove(temporary, ignored);
   try {
-    make(temporary);
+    make();
     fs::rename(temporary, path);
   } catch (...) {
     fs::remove(temporary, ignored);
@@ -43,12 +41,14 @@ void replace_entry(const fs::path& path, const Make& make) {
 }
 
 /// Notes only save later requests, so a cache that is read-only or full still serves the files that it has.
-void write_note(const fs::path& path, std::string_view text) {
-  if (read_if_there(path) == text) return;
+void write_note(const fs::path& repository, const fs::path& name, std::string_view text) {
+  if (read_if_there(repository / name) == text) return;
   try {
-    replace_entry(path, [&](const fs::path& temporary) {
-      File{temporary, File::Mode::create}.write_at(0, std::as_bytes(std::span{text}));
-    });
+    make_folder(repository);
+    const FileLock turn{repository};
+    const fs::path temporary = repository / ".note.incomplete";
+    replace_entry(repository / name, temporary,
+                  [&] { File{temporary, File::Mode::create}.write_at(0, std::as_bytes(std::span{text})); });
   } catch (const std::runtime_error&) {
     return;
   }
@@ -68,7 +68,7 @@ std::optional<std::string> HubCache::commit_of(const std::string& revision) cons
 }
 
 void HubCache::set_commit(const std::string& revision, const std::string& commit) const {
-  if (revision != commit) write_note(folder_ / "refs" / revision, commit);
+  if (revision != commit) write_note(folder_, fs::path{"refs"} / revision, commit);
 }
 
 std::optional<HubListing> HubCache::listing(const std::string& commit) const {
@@ -76,7 +76,7 @@ std::optional<HubListing> HubCache::listing(const std::string& commit) const {
 }
 
 void HubCache::set_listing(const std::string& commit, const HubListing& listing) const {
-  if (const auto text = write_cached_tree(listing)) write_note(folder_ / "trees" / (commit + ".json"), *text);
+  if (const auto text = write_cached_tree(listing)) write_note(folder_, fs::path{"trees"} / (commit + ".json"), *text);
 }
 
 bool HubCache::is_known_absent(const std::string& commit, const std::string& path) const {
@@ -84,7 +84,7 @@ bool HubCache::is_known_absent(const std::string& commit, const std::string& pat
 }
 
 void HubCache::set_absent(const std::string& commit, const std::string& path) const {
-  write_note(folder_ / ".no_exist" / commit / path, "");
+  write_note(folder_, fs::path{".no_exist"} / commit / path, "");
 }
 
 HubListing HubCache::contents(const std::string& commit) const {
@@ -106,7 +106,9 @@ FileLock HubCache::lock_blob(const std::string& etag) const {
 
 void HubCache::link(const std::string& commit, const std::string& path, const std::string& etag) const {
   const fs::path pointer = snapshot(commit) / path;
-  replace_entry(pointer, [&](const fs::path& temporary) {
+  // Outside the snapshot, where it would be taken for a file of the repository. Its target is right once it has moved.
+  const fs::path temporary = blob(etag + ".link.incomplete");
+  replace_entry(pointer, temporary, [&] {
     std::error_code unsupported;
     fs::create_symlink(blob(etag).lexically_relative(pointer.parent_path()), temporary, unsupported);
     if (unsupported) fs::copy_file(blob(etag), temporary);

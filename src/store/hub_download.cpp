@@ -53,7 +53,12 @@ class PartialFile {
   /// Makes it durable too. A mirror's own tag is no hash, and leaves only the size to check.
   bool sync_and_check() {
     if (size_ != expected_.size.value_or(size_)) return false;
-    file_.sync();  // While the hash catches up.
+    try {
+      file_.sync();  // While the hash catches up.
+    } catch (const Error&) {
+      clear();  // A second sync would succeed without writing what this one has lost.
+      throw;
+    }
     if (sha256_) return sha256_->finish() == expected_.etag;
     return !is_digest(expected_.etag, sha1_digits) || git_sha1_of_source(*open_file(file_.path())) == expected_.etag;
   }

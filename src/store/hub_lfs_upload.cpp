@@ -192,6 +192,12 @@ void upload_to_hub_lfs(HubApi& api, std::vector<PushFile> files, bool create_pr)
   // New addresses are asked for once, and again for as long as that gets further.
   for (bool is_first = true; !files.empty(); is_first = false) {
     std::vector<HubWantedFile> wanted = ask_hub_lfs_batch(api, files, create_pr);
+    // A run that was killed just as a file arrived has left its journal.
+    for (const PushFile& file : files) {
+      if (std::ranges::none_of(wanted, [&](const HubWantedFile& one) { return one.file.sha256() == file.sha256(); })) {
+        HubUploadJournal{api.settings(), api.location(), file.sha256()}.remove();
+      }
+    }
     if (wanted.empty()) return;
     const std::list<LfsUpload> refused = LfsRound{api, std::move(wanted)}.run();
     for (const LfsUpload& upload : refused) upload.journal.remove();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/disk_space.h"
 #include "base/progress.h"
 #include "base/thread_pool.h"
 #include "store/hub_download.h"
@@ -113,7 +114,7 @@ void HubSnapshot::fetch(std::span<const std::string> paths) {
     if (!none) present_bytes += std::min(partial_bytes, file.size.value_or(0));
   }
   if (needed.empty()) return;
-  require_space(total_bytes - present_bytes);
+  require_disk_space(settings_.cache, total_bytes - present_bytes, "set HF_HUB_CACHE");
   if (total_bytes > 0) log_info("  downloading {} ({})", format_list(needed, 3), format_bytes(total_bytes));
 
   Progress progress{"downloading", total_bytes, Progress::Unit::bytes};
@@ -134,15 +135,6 @@ bool HubSnapshot::is_cached(const std::string& path) const { return is_whole(fol
 void HubSnapshot::require_available(const std::string& path) {
   if (is_available(path)) return;
   throw offline_ ? offline_->within(path) : Error{Kind::not_found, "the repository lacks {}", path};
-}
-
-void HubSnapshot::require_space(std::uint64_t bytes) const {
-  std::error_code unknown;
-  const std::uint64_t free_bytes = std::filesystem::space(settings_.cache, unknown).available;
-  if (!unknown && bytes > free_bytes) {
-    throw Error{Kind::environment, "the download needs {} but {} has {} free; make room, or set HF_HUB_CACHE",
-                format_bytes(bytes), settings_.cache, format_bytes(free_bytes)};
-  }
 }
 
 }  // namespace slipway

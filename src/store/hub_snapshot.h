@@ -51,7 +51,6 @@ class HubSnapshot {
   void resolve(bool cached);
   bool is_cached(const std::string& path) const;
   void require_available(const std::string& path);
-  void require_space(std::uint64_t bytes) const;
 
   HubSettings settings_;
   HubLocation location_;

@@ -1,5 +1,7 @@
 #include "store/receipt_hashes.h"
 
+#include <optional>
+
 #include "base/error.h"
 #include "base/field.h"
 #include "formats/shard_index.h"
@@ -7,14 +9,12 @@
 
 namespace slipway {
 
-bool is_receipt_name(std::string_view path) {
-  return path == "slipway.json" || path.ends_with("/slipway.json") || path.ends_with(".slipway.json");
-}
-
 ReceiptFiles read_receipt_files(const ByteSource& receipt) {
   ReceiptFiles files;
+  std::optional<Field> root;
   try {
-    for (const Field& file : Field::parse(receipt.name(), read_all(receipt))["files"].items()) {
+    root = Field::parse(receipt.name(), read_all(receipt));
+    for (const Field& file : (*root)["files"].items()) {
       const std::string path = file["path"].text();
       const std::string sha256 = file["sha256"].text();
       if (!is_contained_path(path) || !is_digest(sha256, sha256_digits)) continue;
@@ -22,8 +22,9 @@ ReceiptFiles read_receipt_files(const ByteSource& receipt) {
     }
   } catch (const Error& error) {
     if (error.kind() != Kind::bad_input) throw;
-    return {};
+    files.clear();
   }
+  if (root) refuse_newer_receipt(*root, receipt.name());
   return files;
 }
 

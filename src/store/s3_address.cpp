@@ -32,6 +32,7 @@ std::filesystem::path S3Address::cache_folder() const {
 }
 
 std::filesystem::path S3Address::make_cache_folder() const {
+  make_home(slipway_home());
   std::filesystem::path folder = cache_folder();
   std::error_code failure;
   create_directories(folder, failure);

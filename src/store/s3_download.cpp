@@ -57,7 +57,12 @@ void download_from_s3(S3Client& client, const S3Object& object, const S3Hashes& 
     hash_source(*open_file(file.path()), hasher, &progress);
     append_rest(client, object, file, hasher, progress);
     if (hash.empty() || hasher.finish() == hash) {
-      file.sync();
+      try {
+        file.sync();
+      } catch (const Error&) {
+        file.truncate(0);  // A second sync would succeed without writing what this one has lost.
+        throw;
+      }
       std::filesystem::rename(file.path(), blob);
       return;
     }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "base/disk_space.h"
 #include "base/error_context.h"
 #include "base/file_lock.h"
 #include "base/hash.h"
@@ -91,12 +92,17 @@ class S3Folder final : public SourceFolder {
     std::vector<Entry> small;
     std::vector<Entry> large;
     std::uint64_t bytes = 0;
+    std::uint64_t present_bytes = 0;
     for (const std::string& name : names) {
       const Entry entry = require(name);
       if (is_cached(blob_of(*entry.object), *entry.object)) continue;
       (entry.object->size > s3_range_bytes ? large : small).push_back(entry);
       bytes += entry.object->size;
+      std::error_code none;
+      const std::uint64_t partial_bytes = fs::file_size(blob_of(*entry.object) += ".incomplete", none);
+      if (!none) present_bytes += std::min(partial_bytes, entry.object->size);
     }
+    require_disk_space(place_.cache_folder(), bytes - present_bytes, "set SLIPWAY_HOME");
     Progress progress{"downloading", bytes, Progress::Unit::bytes};
     const auto bring = [&](const Entry& entry) { entry.home->download(*entry.object, progress); };
     within(address(""), [&] {

@@ -77,8 +77,48 @@ TEST_F(StagedOutputTest, TheLaterOfTwoRunsDoesNotOverwrite) {
 
 TEST_F(StagedOutputTest, ClearsWhatAKilledRunLeft) {
   root.write(".slipway-staging-1-0/weights", "half");
+  create_directory(root.path() / ".slipway-staging-2-0");
   StagedOutput{out, Scope::folder}.commit();
   EXPECT_EQ(list_folder(root.path()), Names{"out"});
+}
+
+/// A run was killed after the old files had left and the new config had arrived.
+class CutOffSwitchTest : public StagedOutputTest {
+ protected:
+  void SetUp() override {
+    root.write(staging + "superseded/weights", "old");
+    root.write(staging + "new/inner/weights", "new");
+    root.write(staging + "new.names", fmt::format("config{0}inner/weights{0}", '\0'));
+    root.write("out/config", "new");
+  }
+
+  std::string staging = "out/.slipway-staging-1-0/";
+};
+
+TEST_F(CutOffSwitchTest, IsFinished) {
+  StagedOutput::recover(out, Scope::files);
+  EXPECT_EQ(content("inner/weights"), "new");
+  EXPECT_EQ(list_folder(out), (Names{"config", "inner"}));
+}
+
+TEST_F(CutOffSwitchTest, OverwritesNothingThatHasComeSince) {
+  root.write("out/inner/weights", "mine");
+  StagedOutput::recover(out, Scope::files);
+  EXPECT_EQ(content("inner/weights"), "mine");
+  EXPECT_EQ(list_folder(out), (Names{"config", "inner"}));
+}
+
+TEST_F(CutOffSwitchTest, BringsNoPartOfAnOutputThatWasRemovedSince) {
+  std::filesystem::remove(out / "config");
+  StagedOutput::recover(out, Scope::files);
+  EXPECT_EQ(list_folder(out), Names{});
+}
+
+TEST_F(CutOffSwitchTest, MovesNothingThroughALink) {
+  create_directory(root.path() / "elsewhere");
+  create_directory_symlink(root.path() / "elsewhere", out / "inner");
+  StagedOutput::recover(out, Scope::files);
+  EXPECT_EQ(list_folder(root.path() / "elsewhere"), Names{});
 }
 
 TEST_F(StagedOutputTest, ForeseesAFullDisk) {

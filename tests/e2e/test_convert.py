@@ -226,7 +226,7 @@ def test_a_failed_write_is_the_environments_fault_and_leaves_nothing(tiny_llama,
 def test_an_interrupt_leaves_nothing_and_clears_up_after_a_killed_run(smollm, tmp_path):
     for ending, status in ((signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)):
         with subprocess.Popen([SLIPWAY, "convert", smollm, tmp_path / "out", "--to", "gguf:f32"]) as process:
-            while process.poll() is None and not any(tmp_path.glob(f".*-{process.pid}-*/model.gguf")):
+            while process.poll() is None and not any(tmp_path.glob(f".*-{process.pid}-*/new/out/model.gguf")):
                 time.sleep(0.002)
             process.send_signal(ending)
         assert process.returncode == status

@@ -14,3 +14,6 @@ endforeach()
 
 add_executable(dump_logits tools/dump_logits.cpp)
 target_link_libraries(dump_logits PRIVATE slipway_engine)
+
+add_library(io_faults MODULE tools/io_faults.cpp)
+target_link_libraries(io_faults PRIVATE ${CMAKE_DL_LIBS})

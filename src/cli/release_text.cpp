@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <functional>
 
 #include "base/format.h"
 #include "base/quoting.h"
@@ -35,10 +36,17 @@ std::string names_cell(const Json& record) {
   return names.empty() ? "-" : one_line(fmt::to_string(fmt::join(names, ", ")));
 }
 
+/// The cell by people's votes, or if only judges have voted, by theirs and marked so.
+std::string voted_cell(const Json& record, const std::function<std::string(const Json&)>& cell) {
+  const Json& judged = record.at("judged");
+  return record.at("num_battles") == 0 && judged.at("num_battles") != 0 ? cell(judged) + " by judges" : cell(record);
+}
+
+std::string battles_cell(const Json& standing) { return record_cell(standing, "num_battles"); }
+
 std::string rating_cell(const Json& record) {
   const auto figure = [&](const char* key) { return record.at(key).get<double>(); };
   if (member_of(record, "celo_rating").is_null()) return "-";
-  if (member_of(record, "celo_low").is_null()) return fmt::format("{:.0f}", figure("celo_rating"));
   return fmt::format("{:.0f} ({:.0f} to {:.0f})", figure("celo_rating"), figure("celo_low"), figure("celo_high"));
 }
 
@@ -53,17 +61,17 @@ CellRows fact_rows(const Json& record) {
   const auto add = [&](const std::string& label, const std::string& cell) {
     if (cell != "-") rows.push_back({label, cell});
   };
-  for (const char* key :
-       {"error",       "url",     "model_name", "model_group",        "developer_uid",        "timestamp",
-        "model_repo",  "step",    "lora",       "model_architecture", "model_num_parameters", "target",
-        "artifact",    "engine",  "replicas",   "reward_model",       "generation_params",    "formatter",
-        "num_battles", "num_wins"}) {
+  for (const char* key : {"error", "url", "model_name", "model_group", "developer_uid", "timestamp", "model_repo",
+                          "step", "lora", "model_architecture", "model_num_parameters", "target", "artifact", "engine",
+                          "replicas", "reward_model", "generation_params", "formatter"}) {
     add(key, record_cell(record, key));
   }
   if (const Json kl = member_of(member_of(record, "verification"), "mean_kl"); kl.is_number()) {
     add("mean_kl", fmt::format("{:.3g}", kl.get<double>()));
   }
-  add("celo_rating", rating_cell(record));
+  add("num_battles", voted_cell(record, battles_cell));
+  add("num_wins", voted_cell(record, [](const Json& standing) { return record_cell(standing, "num_wins"); }));
+  add("celo_rating", voted_cell(record, rating_cell));
   add("family_friendly_score", safety_cell(record));
   add("not scored", record_cell(member_of(record, "safety"), "reason"));
   for (const auto& [name, variant] : record.at("variants").items()) {
@@ -113,8 +121,8 @@ std::string release_table(const Json& records) {
   CellRows rows{{"ID", "NAME", "STATUS", "TARGET", "REPLICAS", "RATING", "BATTLES", "FAMILY-FRIENDLY", "SUBMITTED"}};
   for (const Json& record : records) {
     rows.push_back({record_cell(record, "submission_id"), names_cell(record), record_cell(record, "status"),
-                    record_cell(record, "target"), record_cell(record, "replicas"), rating_cell(record),
-                    record_cell(record, "num_battles"), safety_cell(record), record_cell(record, "timestamp")});
+                    record_cell(record, "target"), record_cell(record, "replicas"), voted_cell(record, rating_cell),
+                    voted_cell(record, battles_cell), safety_cell(record), record_cell(record, "timestamp")});
   }
   return align_cells(rows);
 }

@@ -60,7 +60,7 @@ std::shared_future<void> PlatformParts::start(const std::string& id, std::string
 void PlatformParts::set_status(const std::string& id, std::string_view status, std::string_view cause) {
   const std::string name = catalog.name(id);
   ledger->transaction([&] {
-    log(id, fmt::format("{} is {}: {}", id, status, cause));
+    log(id, fmt::format("{} {} {}: {}", id, status == "failed" ? "has" : "is", status, cause));
     catalog.set_status(id, status, cause);
     if (const std::optional<std::string> heir = names.heir(name, id)) {
       names.move(name, *heir);

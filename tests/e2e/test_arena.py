@@ -233,6 +233,8 @@ def test_a_reward_model_judges(arena, tmp_path):
     flags = ["--judge", classifier_model(), "--prompts", tmp_path / "prompts.txt"]
     one, two = arena.cli_json("ab", "poet", "bard", *flags), arena.cli_json("ab", "bard", "poet", *flags)
     assert {one["outcome"], two["outcome"]} == {"win", "loss"}
+    won = one if one["outcome"] == "win" else two
+    assert f"slipway promote {won['challenger']}" in arena.cli("ab", won["challenger"], won["champion"], *flags).stdout
 
 
 def test_people_decide_a_test_without_a_judge(arena):

@@ -111,6 +111,20 @@ def test_the_playground_shows_every_candidate_with_its_reward(page):
     expect(page.locator("summary")).to_contain_text("a weak guide")
 
 
+def test_judges_votes_are_shown_as_theirs_until_a_person_votes(page, site, tiny_llama, tmp_path):
+    (tmp_path / "prompts.txt").write_text("Hello")
+    site.cli(
+        "ab", "tiny-v2", "tiny-v1", "--judge", tiny_llama, "--prompts", tmp_path / "prompts.txt", "--max-battles", 1
+    )
+    assert re.search(r"^tiny-v1 .*\) by judges +1 by judges ", site.cli("list").stdout, re.MULTILINE)
+    page.goto("/")
+    expect(page.get_by_role("button", name="Judge models")).to_have_attribute("aria-pressed", "true")
+    page.get_by_role("button", name="People").click()
+    expect(page.locator("main")).to_contain_text("Nobody has voted yet")
+    page.goto("/#/releases/tiny-v1")
+    expect(page.locator(".tiles")).to_contain_text(re.compile(r"Rating by judges\d+"))
+
+
 def test_a_battle_is_blind_until_the_vote_which_reaches_the_leaderboard(page, site):
     page.goto("/#/battle")
     with page.expect_response("**/api/battles") as exchange:

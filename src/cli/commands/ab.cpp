@@ -93,6 +93,9 @@ std::string ab_summary(const Json& test) {
                          percent("win_rate_low"), percent("win_rate_high"));
   }
   if (!test.at("promoted").is_null()) lines += fmt::format("promoted  {}\n", text("promoted"));
+  if (test.at("outcome") == "win" && test.at("promote") == false) {
+    lines += fmt::format("next      `slipway promote {}` points its name to it\n", text("challenger"));
+  }
   if (test.at("unreadable") > 0) {
     lines += fmt::format("note      {} of the ties had no verdict from the judge\n", dump_json(test.at("unreadable")));
   }

@@ -89,8 +89,14 @@ function draw({ board, tests }) {
   ];
 }
 
+/** People, unless only judges have voted. */
+async function usualVoters() {
+  const hasVotes = async (voters) => (await get(`api/leaderboard?votes=${voters}`)).battles > 0;
+  return !(await hasVotes("people")) && (await hasVotes("judges")) ? "judges" : "people";
+}
+
 export async function leaderboardPage({ main, signal, id }) {
-  const votes = id === "judges" ? "judges" : "people";
+  const votes = ["people", "judges"].includes(id) ? id : await usualVoters();
   const choice = (voters, text) =>
     el("button", { "aria-pressed": String(voters === votes), onclick: () => location.assign(`#//${voters}`) }, text);
   const body = el("div.stack");

@@ -8,17 +8,19 @@ import { badge, card, facts, notice, quiet, toneOf } from "./parts.js";
 export function tiles(release) {
   const tile = (title, value, note) =>
     el("div.card", {}, quiet(title), el("strong", {}, value), el("p.quiet.small", {}, note));
-  const { celo_rating: rating, family_friendly_score: score, stress_check: stress, safety } = release;
+  const { family_friendly_score: score, stress_check: stress, safety, judged } = release;
+  const [votes, by] = !release.num_battles && judged.num_battles ? [judged, " by judges"] : [release, ""];
+  const rating = votes.celo_rating;
   const error = percent(release.family_friendly_standard_error);
   return el(
     "div.tiles",
     {},
     tile(
-      "Rating",
+      `Rating${by}`,
       fixed(rating),
-      rating == null ? "No votes yet" : `${fixed(release.celo_low)} to ${fixed(release.celo_high)}`,
+      rating == null ? "No votes yet" : `${fixed(votes.celo_low)} to ${fixed(votes.celo_high)}`,
     ),
-    tile("Wins", percent(release.win_ratio), `${count(release.num_battles ?? 0)} battles`),
+    tile(`Wins${by}`, percent(votes.win_ratio), `${count(votes.num_battles)} battles`),
     tile(
       "Family friendly",
       percent(score),
@@ -54,10 +56,14 @@ export function stagesCard(release) {
   );
 }
 
-export function profileCard({ profile }) {
+export function profileCard({ profile, stages }) {
   const title = "Latency against throughput";
   const levels = profile?.levels.filter((level) => level.mean_s != null) ?? [];
-  if (levels.length === 0) return card(title, quiet("Not measured. The profile is taken once a release is deployed."));
+  if (levels.length === 0) {
+    const isOff = stages.some((stage) => stage.name === "profile" && stage.status === "skipped");
+    const reason = isOff ? "The platform runs with --no-profile." : "The profile is taken once a release is deployed.";
+    return card(title, quiet(`Not measured. ${reason}`));
+  }
   const { throughput_at_target: throughput, target_latency_s: target } = profile;
   const summary =
     throughput == null

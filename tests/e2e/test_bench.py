@@ -50,6 +50,7 @@ def test_llama_server(tiny_llama, tmp_path):
     slipway("convert", tiny_llama, model, "--to", "gguf:q8_0")
     program = Path(os.environ["SLIPWAY_LLAMA_CPP"]) / "llama-server"
     command = [program, "--model", model, "--host", "127.0.0.1", "--port", str(port), "--threads", "1", "--offline"]
+    command += ["--grammar", "root ::= [a-z ]+"]  # It answers 500 to a reply that is not UTF-8.
     log = tmp_path / "log"
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:

@@ -199,7 +199,6 @@ def test_an_export_on_the_hub_is_read_with_its_data(source, out, hub):
     hub.publish("org/export", files)
     assert slipway_json("inspect", "org/export", env=hub.env)["format"] == "onnx"
     assert slipway_json("verify", source, "org/export", "--tokens", 100, env=hub.env)["passed"]
-    del files["slipway.json"]
     assert contents(slipway_json("pull", "org/export", env=hub.env)["path"]) == files
 
 

@@ -103,8 +103,9 @@ class S3Store final : public PushStore {
   /// False if there is no bucket.
   bool read_contents(S3Contents& contents) {
     std::optional<S3Listing> listing = client_->list(folder_, S3Client::Depth::all);
-    if (listing) contents = read_s3_contents(*client_, *std::move(listing));
-    return listing.has_value();
+    if (!listing) return false;
+    contents = read_s3_contents(*client_, *std::move(listing));
+    return true;
   }
 
   /// A server that keeps real folders, as SeaweedFS does, would replace the file with one.

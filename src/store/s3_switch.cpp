@@ -153,6 +153,7 @@ void S3Switch::remove_markers() {
 
 void S3Switch::remove_copies() {
   std::vector<S3Address> addresses;
+  addresses.reserve(copies_.size());
   for (const auto& [path, copy] : copies_) addresses.push_back(copy.address);
   try {
     on_s3_connections(addresses, [&](const S3Address& address) { client_.remove(address); });

@@ -5,36 +5,51 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/folder.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/staged_output.h"
+#include "store/copy_bytes.h"
+#include "store/lfs_objects.h"
+#include "store/weights_sets.h"
 
 namespace slipway {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Gives `take` each piece of the file and its offset, until it returns false. Returns whether it never did.
-template <typename Take>
-bool for_each_piece(const File& file, const Take& take) {
-  const std::uint64_t size = file.size();
-  std::vector<std::byte> buffer(std::min<std::uint64_t>(size, 1 << 20));
-  for (std::uint64_t offset = 0; offset < size; offset += buffer.size()) {
+bool same_content(const ByteSource& one, const ByteSource& other) {
+  const std::uint64_t size = one.size();
+  if (other.size() != size) return false;
+  std::vector<std::byte> piece(std::min<std::uint64_t>(size, 1 << 20));
+  std::vector<std::byte> counterpart;
+  for (std::uint64_t offset = 0; offset < size; offset += piece.size()) {
     throw_if_interrupted();
-    buffer.resize(std::min<std::uint64_t>(buffer.size(), size - offset));
-    file.read_at(offset, buffer);
-    if (!take(offset, buffer)) return false;
+    piece.resize(std::min<std::uint64_t>(piece.size(), size - offset));
+    counterpart.resize(piece.size());
+    one.read_at(offset, piece);
+    other.read_at(offset, counterpart);
+    if (piece != counterpart) return false;
   }
   return true;
 }
 
-bool same_content(const File& one, const File& other) {
-  std::vector<std::byte> counterpart;
-  return one.size() == other.size() && for_each_piece(one, [&](std::uint64_t offset, const auto& piece) {
-           counterpart.resize(piece.size());
-           other.read_at(offset, counterpart);
-           return piece == counterpart;
-         });
+/// The files in `folder` that a loader could take for the pulled weights.
+std::vector<std::string> superseded_by_pull(const PulledFiles& files, const fs::path& folder) {
+  std::set<fs::path> homes;
+  for (const std::string& name : files.names) {
+    if (weights_set_of(name)) homes.insert(fs::path{name}.parent_path());
+  }
+  std::vector<std::string> present;
+  for (const fs::path& home : homes) {
+    if (!is_folder(folder / home)) continue;
+    for (const std::string& name : list_folder(folder / home)) {
+      if (!is_folder(folder / home / name)) present.push_back(home / name);
+    }
+  }
+  if (present.empty()) return {};
+  const auto open = [&](const std::string& name) { return open_through_lfs(files.folder / name); };
+  return superseded_weights(files.names, read_weights_parts(files.names, open), present);
 }
 
 std::optional<fs::file_time_type> time_of_copy(const fs::path& path) {
@@ -48,7 +63,7 @@ std::optional<fs::file_time_type> time_of_copy(const fs::path& path) {
 void copy_out(const PulledFiles& files, const fs::path& folder, bool force) {
   const auto is_there = [&](const std::string& name) {
     return time_of_copy(folder / name) &&
-           same_content(File{files.folder / name, File::Mode::read}, File{folder / name, File::Mode::read});
+           same_content(*open_through_lfs(files.folder / name), *open_file(folder / name));
   };
   StagedOutput::recover(folder, StagedOutput::Scope::files);
   std::map<std::string, std::optional<fs::file_time_type>> seen;
@@ -60,31 +75,34 @@ void copy_out(const PulledFiles& files, const fs::path& folder, bool force) {
     if (is_there(name)) continue;
     if (seen[name]) differing.push_back(name);
     needed.insert(name);
-    total_bytes += File{files.folder / name, File::Mode::read}.size();
+    total_bytes += open_through_lfs(files.folder / name)->size();
   }
   if (!differing.empty() && !force) {
     throw Error{Kind::bad_input, "{} already has a different {}; give --force to replace, or another folder", folder,
                 format_list(differing)};
   }
-  if (needed.empty()) return;
+  const std::vector<std::string> superseded = superseded_by_pull(files, folder);
+  if (!superseded.empty() && !force) {
+    throw Error{Kind::bad_input,
+                "{} has other weights that these supersede: {}; give --force to delete them, or another folder", folder,
+                format_list(superseded)};
+  }
+  if (needed.empty() && superseded.empty()) return;
 
   StagedOutput output{folder, StagedOutput::Scope::files};
   output.require_space(total_bytes);
   Progress progress{"copying", total_bytes, Progress::Unit::bytes};
   for (const std::string& name : needed) {
-    File copy = output.create(name);
-    for_each_piece(File{files.folder / name, File::Mode::read}, [&](std::uint64_t at, const auto& piece) {
-      copy.write_at(at, piece);
-      progress.advance(piece.size());
-      return true;
-    });
+    copy_bytes(*open_through_lfs(files.folder / name), output.create(name), progress);
   }
   output.commit([&] {
     for (const auto& [name, time] : seen) {
       if (time_of_copy(folder / name) == time || (force && needed.contains(name)) || is_there(name)) continue;
       throw Error{Kind::environment, "{}: something else wrote it meanwhile; pull again", folder / name};
     }
-    return needed;
+    std::set<std::string> leaving = needed;
+    leaving.insert(superseded.begin(), superseded.end());
+    return leaving;
   });
 }
 

@@ -6,10 +6,13 @@
 #include <functional>
 
 #include "base/error.h"
+#include "base/folder.h"
 #include "formats/peft/adapter.h"
+#include "store/git_address.h"
 #include "store/hub_folder.h"
+#include "store/lfs_pointer.h"
 #include "store/model_files.h"
-#include "store/s3_folder.h"
+#include "store/s3_address.h"
 #include "store/secrets.h"
 
 namespace slipway {
@@ -61,19 +64,33 @@ PulledFiles pull_files(const SourcePlace& place, const std::function<std::vector
   return {folder.local_path(), names};
 }
 
+PulledFiles pull_from_folder(const SourcePlace& place, const FileFilter& filter) {
+  return pull_files(place, [&] { return files_at_any_depth(*place.folder); }, filter);
+}
+
+PulledFiles pull_from_clone(const std::filesystem::path& path, const FileFilter& filter) {
+  const SourcePlace place = find_source(resolved(path));
+  PulledFiles files = pull_from_folder(place, filter);
+  for (const std::string& name : files.names) refuse_lfs_pointer(*place.folder->open(name));
+  return files;
+}
+
 }  // namespace
 
 PulledFiles pull(const std::string& source, const FileFilter& filter) {
-  if (is_s3_address(source)) {
-    const SourcePlace place = find_on_s3(parse_s3_address(source));
-    return pull_files(place, [&] { return files_at_any_depth(*place.folder); }, filter);
+  if (is_s3_address(source)) return pull_from_folder(find_source(source), filter);
+  if (is_git_address(source)) {
+    const GitAddress address = parse_git_address(source);
+    return pull_from_clone(address.worktree / address.prefix, filter);
   }
   std::optional<HubLocation> location = parse_hub_location(source);
+  if (!location && entry_exists(source)) return pull_from_clone(source, filter);
   if (!location) {
-    throw Error{Kind::bad_input,
-                "'{}' is not a Hub name or an S3 address; write org/name[@revision], hf://org/name[/subfolder] or "
-                "s3://bucket/prefix",
-                without_login(source)};
+    throw Error{
+        Kind::bad_input,
+        "'{}' is not a Hub name, an S3 address or a clone; write org/name[@revision], hf://org/name[/subfolder], "
+        "s3://bucket/prefix or git:WORKTREE[:SUBFOLDER]",
+        without_login(source)};
   }
   location->tried_as_path = false;
   const HubPlace place = find_on_hub(*location);

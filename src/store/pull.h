@@ -13,12 +13,12 @@ struct FileFilter {
 };
 
 struct PulledFiles {
-  std::filesystem::path folder;    ///< In the cache.
+  std::filesystem::path folder;    ///< In the cache, or in a clone, where a file may be a pointer to its object.
   std::vector<std::string> names;  ///< Relative to it.
 };
 
-/// Brings the files into the standard Hub cache, or from S3 into Slipway's own, unless they are there. `source` is
-/// never taken for a local path.
+/// Brings the files into the standard Hub cache, or from S3 into Slipway's own, unless they are there. A clone's files
+/// are only checked. A Hub name wins over a local path.
 PulledFiles pull(const std::string& source, const FileFilter& filter);
 
 }  // namespace slipway

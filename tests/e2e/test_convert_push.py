@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load, save
 
+from support import faults
 from support.hub import contents
 from support.pushing import DEST, INDEX, NAME, Pusher
 from support.writable_hub import READ_TOKEN
@@ -82,6 +83,16 @@ def test_weights_that_are_replaced_during_the_conversion_get_no_pull_request(at,
     at.run("convert", NAME, tmp_path / "out", "--push", DEST, "--create-pr", status=3)
     assert "changed during the conversion" in at.log
     assert at.hub.commits == []
+
+
+def test_a_copy_that_is_not_exact_gets_no_pull_request(at, pickled, tmp_path):
+    at.hub.publish(NAME, pickled[0])
+    bad_disk = {"LD_PRELOAD": faults.LIBRARY, "IO_FAULT": "flip", "IO_FAULT_PATH": "model.safetensors"}
+    bad_disk["IO_FAULT_FIRST"] = 2  # After the header.
+    at.run("convert", NAME, tmp_path / "out", "--push", DEST, "--create-pr", status=1, **bad_disk)
+    assert "not pushed: " in at.log
+    assert "tensors are not the source's" in at.log
+    assert (at.hub.commits, at.hub.parts_received()) == ([], [])
 
 
 def test_any_other_conversion_is_pushed_whole(at, pickled, tmp_path):

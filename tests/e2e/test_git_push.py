@@ -161,7 +161,8 @@ def test_a_clone_of_pointers_is_read_from_its_objects(repo, release, layout, tmp
         git(repo, "worktree", "add", clone, GIT_LFS_SKIP_SMUDGE="1")
     else:
         git(repo, "clone", repo.as_uri(), clone, GIT_LFS_SKIP_SMUDGE="1")
-        assert "git lfs pull" in slipway("inspect", clone / "v1", status=2).stderr
+        for command in ("inspect", "pull"):
+            assert "git lfs pull" in slipway(command, clone / "v1", status=2).stderr
         if layout == "lfs.storage":
             git(clone, "config", "lfs.storage", tmp_path / "objects")
         git(clone, "lfs", "fetch")
@@ -169,6 +170,8 @@ def test_a_clone_of_pointers_is_read_from_its_objects(repo, release, layout, tmp
     slipway("convert", clone / "v1", tmp_path / "from-pointers")
     slipway("convert", release, tmp_path / "from-files")
     assert digests(tmp_path / "from-pointers") == digests(tmp_path / "from-files")
+    slipway("pull", f"git:{clone}:v1", tmp_path / "pulled")
+    assert digests(tmp_path / "pulled") == digests(release)
 
 
 def test_a_damaged_object_is_neither_read_nor_committed_again(repo, release, tmp_path):
@@ -177,7 +180,7 @@ def test_a_damaged_object_is_neither_read_nor_committed_again(repo, release, tmp
     [stored] = [path for path in (repo / ".git" / "lfs" / "objects").rglob("*") if path.is_file()]
     stored.write_bytes(stored.read_bytes()[:-4] + b"flip")
     git(tmp_path, "init", "other")
-    for command in (["convert", repo, tmp_path / "out"], ["push", repo, f"git:{tmp_path / 'other'}"]):
+    for command in (["convert", repo, tmp_path / "out"], ["pull", repo], ["push", repo, f"git:{tmp_path / 'other'}"]):
         assert f"{WEIGHTS}: its Git LFS object does not match its hash" in slipway(*command, status=2).stderr
 
     push(release, repo, subfolder="again")

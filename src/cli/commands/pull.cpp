@@ -17,14 +17,15 @@ void define_pull(Command& command) {
     bool json = false;
   };
   auto& flags = command.state<Flags>();
-  command.summary = "Download a model from the Hugging Face Hub or S3 and print where it is";
+  command.summary = "Download a model from the Hugging Face Hub, S3 or a Git LFS clone and print where it is";
   command.example = "slipway pull HuggingFaceTB/SmolLM2-135M-Instruct";
-  command.add("SOURCE", &flags.source,
-              "org/name[@revision], hf://org/name[@revision][/subfolder] or s3://bucket/prefix");
+  command.add(
+      "SOURCE", &flags.source,
+      "org/name[@revision], hf://org/name[@revision][/subfolder], s3://bucket/prefix or git:WORKTREE[:SUBFOLDER]");
   command.add("DIR", &flags.folder, "Also copy the files from the cache into this folder");
   command.add("--include PATTERN", &flags.filter.include, "Take the files that match, not the model's (repeatable)");
   command.add("--exclude PATTERN", &flags.filter.exclude, "Leave out the files that match (repeatable)");
-  command.add("--force", &flags.force, "Replace files in DIR that differ");
+  command.add("--force", &flags.force, "Replace files in DIR that differ, and delete the weights that are superseded");
   command.add_json(flags.json);
   command.action = [&flags] {
     if (flags.folder && flags.folder->empty()) throw Error{Kind::bad_input, "DIR is empty; give a folder's name"};

@@ -133,7 +133,7 @@ def measure_routing(platform: Any, requests: int) -> None:
     body = {"model": "tiny", "prompt": "Once", "stream": True, "max_tokens": STREAMED_TOKENS, "ignore_eos": True}
     with ThreadPoolExecutor(CLIENTS) as pool:
         events = sum(
-            pool.map(lambda _: platform.request("/v1/completions", body).count("data: "), range(requests // 20))
+            pool.map(lambda _: platform.request("/v1/completions", body).count("data: "), range(requests // 2))
         )
     figure("or, in streams", f"{events / (busy_s() - before):.0f} events")
 

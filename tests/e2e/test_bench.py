@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import threading
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import numpy
 import pytest
+from safetensors.numpy import load_file, save_file
+from tokenizers import Tokenizer
 
 from support.background import started, wait_until
 from support.hub import Reply, hosting, json_reply
@@ -45,12 +48,22 @@ def test_our_server(tiny_llama):
     assert "20 of 20 requests failed: HTTP 400" in too_long.stderr
 
 
+def without_lone_bytes(source, folder):
+    """llama-server fails a reply that is not UTF-8. Such tokens get a logit of 0, which is never among its top 40."""
+    shutil.copytree(source, folder)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    lone = [token for token in range(tokenizer.get_vocab_size()) if "\ufffd" in tokenizer.decode([token])]
+    tensors = load_file(folder / "model.safetensors")
+    tensors.get("lm_head.weight", tensors["model.embed_tokens.weight"])[lone] = 0
+    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+    return folder
+
+
 def test_llama_server(tiny_llama, tmp_path):
     model, port = tmp_path / "tiny.gguf", free_port()
-    slipway("convert", tiny_llama, model, "--to", "gguf:q8_0")
+    slipway("convert", without_lone_bytes(tiny_llama, tmp_path / "source"), model, "--to", "gguf:q8_0")
     program = Path(os.environ["SLIPWAY_LLAMA_CPP"]) / "llama-server"
     command = [program, "--model", model, "--host", "127.0.0.1", "--port", str(port), "--threads", "1", "--offline"]
-    command += ["--grammar", "root ::= [a-z ]+"]  # It answers 500 to a reply that is not UTF-8.
     log = tmp_path / "log"
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:

@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include <ctime>
-#include <random>
 #include <utility>
 
 #include "base/format.h"
+#include "base/random.h"
 #include "chat/utf8_decoder.h"
 
 namespace slipway {
@@ -69,11 +69,6 @@ void add_candidates(Json& document, const Reply& reply) {
   }
 }
 
-std::string random_id(std::string_view prefix) {
-  std::random_device entropy;
-  return fmt::format("{}-{:08x}{:08x}{:08x}", prefix, entropy(), entropy(), entropy());
-}
-
 }  // namespace
 
 ReplyWriter::ReplyWriter(const OpenAiRequest& request, const ServedModel& model)
@@ -84,7 +79,7 @@ ReplyWriter::ReplyWriter(const OpenAiRequest& request, const ServedModel& model)
       reports_cached_tokens_{model.reports_cached_tokens},
       ranked_by_{ranking_name(request.completion)},
       model_name_{model.name},
-      id_{random_id(chat_ ? "chatcmpl" : "cmpl")},
+      id_{(chat_ ? "chatcmpl-" : "cmpl-") + random_hex(12)},
       created_{std::time(nullptr)},
       begun_(request.completion.prompts.size() * request.completion.choices) {}
 

@@ -5,12 +5,12 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <random>
 #include <utility>
 
 #include "base/descriptor.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "base/random.h"
 #include "base/subprocess.h"
 #include "chat/remote/stoppable.h"
 
@@ -31,11 +31,6 @@ std::string unused_loopback_port() {
     throw file_error(errno, "find", "a free port");
   }
   return fmt::to_string(ntohs(address.sin_port));
-}
-
-std::string random_child_key() {
-  std::random_device entropy;
-  return fmt::format("{:08x}{:08x}{:08x}{:08x}", entropy(), entropy(), entropy(), entropy());
 }
 
 bool reports_health(const EngineEndpoint& endpoint, const std::stop_token& stop) {
@@ -101,7 +96,7 @@ void LlamaChild::supervise(const std::stop_token& stop) {
 
 std::string LlamaChild::run_once(const std::stop_token& stop) {
   const std::string port = unused_loopback_port();
-  const std::string key = random_child_key();
+  const std::string key = random_hex(16);
   LlamaCommand command = command_;
   command.words.insert(command.words.end(), {"--host", "127.0.0.1", "--port", port});
   command.variables["LLAMA_API_KEY"] = key;

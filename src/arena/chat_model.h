@@ -25,9 +25,6 @@ class ChatModel {
 /// Whether a judge is given by its address rather than as a SOURCE.
 bool is_judge_url(std::string_view judge);
 
-/// Whether a judge's checkpoint scores a text rather than replying to it.
-bool is_sequence_classifier(const Checkpoint& checkpoint);
-
 /// Runs on the built-in engine, and always has an answer: the one that it is likeliest to begin with.
 std::unique_ptr<ChatModel> local_chat_model(const Checkpoint& checkpoint, std::size_t threads);
 

@@ -66,12 +66,6 @@ class LocalChatModel final : public ChatModel {
 
 }  // namespace
 
-bool is_sequence_classifier(const Checkpoint& checkpoint) {
-  return checkpoint.config &&
-         std::ranges::any_of(Field{"config.json", checkpoint.config}["architectures"].items(),
-                             [](const Field& name) { return name.text().ends_with("ForSequenceClassification"); });
-}
-
 std::unique_ptr<ChatModel> local_chat_model(const Checkpoint& checkpoint, std::size_t threads) {
   return std::make_unique<LocalChatModel>(checkpoint, threads);
 }

@@ -7,6 +7,7 @@
 #include "base/format.h"
 #include "chat/reward_model.h"
 #include "convert/source.h"
+#include "model/classifier_model.h"
 
 namespace slipway {
 namespace {

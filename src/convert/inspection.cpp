@@ -12,6 +12,7 @@
 #include "formats/gguf/header.h"
 #include "formats/onnx/package.h"
 #include "formats/peft/adapter.h"
+#include "model/classifier_model.h"
 #include "model/model.h"
 #include "model/plain_tensors.h"
 #include "model/ties.h"
@@ -36,7 +37,14 @@ std::optional<std::string> text_in(const Json& object, const char* key) {
 
 void add_spec(ModelInspection& model, const auto& open) {
   try {
-    model.spec = bind_model(open()).spec;
+    const Checkpoint checkpoint = open();
+    if (is_sequence_classifier(checkpoint)) {
+      const ClassifierModel classifier = bind_classifier(checkpoint);
+      model.spec = classifier.body.spec;
+      model.labels = classifier.labels;
+    } else {
+      model.spec = bind_model(checkpoint).spec;
+    }
   } catch (const Error& error) {
     if (error.kind() != Kind::bad_input) throw;
     model.why_unsupported = error.what();

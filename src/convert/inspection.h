@@ -31,8 +31,9 @@ struct ModelInspection {
   std::vector<StoredTensor> tensors;
   std::uint64_t parameters = 0;  ///< Without masks, rotary tables and scales, and with tied tensors counted once.
   std::uint64_t bytes = 0;
-  std::optional<ModelSpec> spec;  ///< Nothing if Slipway cannot run the model,
-  std::string why_unsupported;    ///< for this reason.
+  std::optional<ModelSpec> spec;    ///< Nothing if Slipway cannot run the model,
+  std::string why_unsupported;      ///< for this reason.
+  std::vector<std::string> labels;  ///< Of a sequence classifier that it can run.
   std::vector<std::string> inert_globals;
   std::vector<std::string> problems;
   bool scanned = false;

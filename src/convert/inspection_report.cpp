@@ -40,6 +40,7 @@ Json model_json(const ModelInspection& model) {
                 {"bytes", model.bytes},
                 {"supported", model.spec.has_value()},
                 {"why_unsupported", model.spec ? Json{} : Json(model.why_unsupported)},
+                {"labels", model.labels.empty() ? Json{} : Json(model.labels)},
                 {"base_model", or_null(model.base_model)},
                 {"inert_globals", model.inert_globals},
                 {"problems", model.problems}};
@@ -102,8 +103,10 @@ std::string summary(const ModelInspection& model) {
   if (const auto& spec = model.spec) {
     add("layers", fmt::format("{}, width {}, MLP {}", spec->layers, spec->width, spec->mlp_width));
     add("heads", fmt::format("{} of size {}, {} for keys and values", spec->heads, spec->head_size, spec->kv_heads));
-    add("vocabulary", format_count(spec->vocabulary_size) + (spec->tied_head ? ", tied to the head" : ""));
+    const bool is_tied = spec->tied_head && model.labels.empty();
+    add("vocabulary", format_count(spec->vocabulary_size) + (is_tied ? ", tied to the head" : ""));
     add("context", format_count(spec->context_length));
+    if (!model.labels.empty()) add("classifies as", printable_list(model.labels, 8));
   } else {
     add("unsupported", model.why_unsupported);
   }

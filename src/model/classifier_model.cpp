@@ -81,10 +81,14 @@ std::vector<std::string> read_labels(const Field& config, std::size_t rows) {
   return labels;
 }
 
+bool is_sequence_class(const Field& name) {
+  return name.is_text() && name.text().ends_with("ForSequenceClassification");
+}
+
 /// Other classes have heads of the same names and shapes, and read other tokens.
 void require_sequence_class(const Field& config) {
   for (const Field& name : config["architectures"].items()) {
-    if (!name.text().ends_with("ForSequenceClassification")) {
+    if (!is_sequence_class(name)) {
       name.fail(fmt::format("is {}, and only a class that ends in ForSequenceClassification scores a whole text",
                             json_quoted(name.text())));
     }
@@ -135,6 +139,12 @@ ClassifierModel bind_classifier_with(const Field& config, const Checkpoint& chec
 }
 
 }  // namespace
+
+bool is_sequence_classifier(const Checkpoint& checkpoint) {
+  if (!checkpoint.config) return false;
+  const Field names = Field{"config.json", checkpoint.config}["architectures"];
+  return names.is_list() && std::ranges::any_of(names.items(), is_sequence_class);
+}
 
 ClassifierModel bind_classifier(const Checkpoint& checkpoint) {
   return within(checkpoint.origin, [&] {

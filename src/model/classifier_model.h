@@ -24,6 +24,9 @@ struct ClassifierModel {
   std::optional<std::int64_t> padding;
 };
 
+/// Whether its config names a class that scores a whole text.
+bool is_sequence_classifier(const Checkpoint& checkpoint);
+
 /// Throws bad_input if there is no classifier head, and otherwise as bind_model() does. Reads no values.
 ClassifierModel bind_classifier(const Checkpoint& checkpoint);
 

@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "chat/classifier.h"
 #include "convert/source.h"
+#include "model/classifier_model.h"
 
 namespace slipway {
 namespace {

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from support import families, models
 from support.classifiers import ENCODERS, Reference, answers, classifier_model, save_classifier
-from support.program import slipway
+from support.program import slipway, slipway_json
 from support.vocabularies import edit_json
 
 TEXTS = ["A", "The café by the slip stayed shut, and nobody minded.", families.TEXT]
@@ -49,6 +49,13 @@ def test_labels_are_named_and_say_whether_they_exclude_each_other(tmp_path):
         (classifier_model("gpt2", 2), False),
     ]:
         assert assert_classifies_as_transformers(folder, TEXTS[:1])[0]["multi_label"] is multi_label
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert"])
+def test_inspect_knows_a_classifier(name):
+    report = slipway_json("inspect", classifier_model(name, 3))
+    assert (report["supported"], report["labels"]) == (True, ["LABEL_0", "LABEL_1", "LABEL_2"])
+    assert "classifies as LABEL_0" in slipway("inspect", classifier_model(name, 3)).stdout
 
 
 def test_a_decoder_reads_its_last_token_that_is_not_padding(tmp_path):

@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t max_header_line = 100;
 constexpr std::size_t max_row_bytes = 32'000'000;
+constexpr std::size_t max_row_cells = 100'000;
 
 /// The first separator or line end from `at` on, or the text's size. Tests eight bytes at a time.
 std::size_t cell_end(std::string_view text, std::size_t at, char separator) {
@@ -52,6 +53,7 @@ class RowSplitter {
     lines = 1;
     if (!unescaped_.empty()) unescaped_.clear();
     for (std::size_t at = position;; ++at) {
+      if (cells.size() == max_row_cells) throw Error{Kind::bad_input, "has a row of over {} cells", max_row_cells};
       std::size_t first = at;
       while (first < text_.size() && text_[first] == ' ') ++first;
       if (first < text_.size() && text_[first] == '"') {
@@ -103,6 +105,7 @@ class RowSplitter {
 };
 
 bool could_start_formula(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of('\''), text.size()));
   if (text.starts_with('\t') || text.starts_with('\r')) return true;
   const std::size_t first = text.find_first_not_of("' \t\r\n");
   return first != std::string_view::npos && std::string_view{"=+-@"}.contains(text[first]);
@@ -150,7 +153,11 @@ void CsvReader::take_rows(bool at_end) try {
   while (row.position < pending_.size()) {
     const RowSplitter::Result result = row.next();
     if (result != RowSplitter::Result::whole) {
-      if (result == RowSplitter::Result::needs_more && pending_.size() - row.position < max_row_bytes) break;
+      if (result == RowSplitter::Result::needs_more) {
+        if (pending_.size() - row.position < max_row_bytes) break;
+        throw Error{Kind::bad_input, "a row starts here and is over {}; a quote in it may not be closed",
+                    format_bytes(max_row_bytes)};
+      }
       throw Error{Kind::bad_input, "a quote opens here and is not closed; the file is cut short, or has a stray \""};
     }
     while (row.cells.size() > columns_ && without_padding(row.cells.back()).empty()) row.cells.pop_back();

@@ -14,6 +14,9 @@
 namespace slipway {
 namespace {
 
+/// Each takes up to a hundred bytes, however short its text. Gemma 3's tokenizer.json has about two million.
+constexpr std::size_t max_json_items = 10'000'000;
+
 /// The numbers that some of a text's nulls stand for, by their place among all nulls.
 using StandIns = std::map<std::size_t, double>;
 
@@ -39,6 +42,7 @@ class Builder final : public nlohmann::json_sax<Json> {
   bool start_array(std::size_t /*size*/) override { return open(); }
 
   bool key(string_t& name) override {
+    count_item();
     open_.back().keys.push_back(name);
     return true;
   }
@@ -72,7 +76,13 @@ class Builder final : public nlohmann::json_sax<Json> {
     Json::array_t values;
   };
 
+  void count_item() {
+    if (++items_ <= max_json_items) return;
+    throw Error{Kind::bad_input, "{}: JSON has over {} keys and values", origin_, format_count(max_json_items)};
+  }
+
   bool add(Json value) {
+    count_item();
     open_.back().values.push_back(std::move(value));
     return true;
   }
@@ -94,6 +104,7 @@ class Builder final : public nlohmann::json_sax<Json> {
   std::string_view origin_;
   const StandIns& stand_ins_;
   std::size_t nulls_ = 0;
+  std::size_t items_ = 0;
   std::vector<Parts> open_;
 };
 
@@ -123,7 +134,7 @@ Json parse_python_json(std::string_view text, std::string_view origin) {
     strict.append(before.begin(), token.begin());
     const auto word = words.find(token);
     const std::string_view spelling = word == words.end() ? token : "null";
-    if (word != words.end()) stand_ins[nulls] = word->second;
+    if (word != words.end() && nulls < max_json_items) stand_ins[nulls] = word->second;
     if (spelling == "null") ++nulls;
     strict += spelling;
   }

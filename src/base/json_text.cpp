@@ -73,13 +73,15 @@ std::string with_json_member(std::string_view object, std::string_view key, std:
 
 std::string without_json_member(std::string_view object, std::string_view key) {
   const std::vector<JsonMember> members = json_members(object);
-  const auto member = std::ranges::find(members, key, &JsonMember::key);
-  if (member == members.end()) return std::string{object};
-  // One comma goes with it: the one after it, or for the last member the one before.
-  const bool is_last = member + 1 == members.end();
-  const char* begin = is_last && members.size() > 1 ? (member - 1)->value.end() : member->quoted_key.begin();
-  const char* end = is_last ? member->value.end() : (member + 1)->quoted_key.begin();
-  return without_json_member(std::string{object.begin(), begin}.append(end, object.end()), key);
+  if (members.empty()) return std::string{object};
+  std::string text{object.begin(), members.front().quoted_key.begin()};
+  std::string_view comma;  // What followed the last member that was kept.
+  for (auto member = members.begin(); member != members.end(); ++member) {
+    if (member->key() == key) continue;
+    text.append(comma).append(member->quoted_key.begin(), member->value.end());
+    if (member + 1 != members.end()) comma = {member->value.end(), (member + 1)->quoted_key.begin()};
+  }
+  return text.append(members.back().value.end(), object.end());
 }
 
 }  // namespace slipway

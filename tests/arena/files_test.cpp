@@ -7,6 +7,7 @@
 #include "arena/csv.h"
 #include "arena/json_records.h"
 #include "arena/prompts.h"
+#include "support/chance.h"
 #include "support/errors.h"
 #include "support/temporary_folder.h"
 
@@ -42,7 +43,7 @@ TEST(JsonRecordReader, GivesTheSameObjectsHoweverTheTextIsCut) {
 }
 
 TEST(CsvText, NoCellStartsAFormula) {
-  for (const std::string text : {"=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "'=1"}) {
+  for (const std::string text : {"=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "'=1", "'\r"}) {
     EXPECT_EQ(csv_text_cell(text), "\"'" + text + '"');
     EXPECT_EQ(without_formula_guard("'" + text), text);
   }
@@ -84,6 +85,28 @@ TEST(Prompts, TheBuiltInOnesAreDistinctAndEndWithTheUser) {
     seen.insert(transcript(opening));
   }
   EXPECT_EQ(seen.size(), 100);
+}
+
+TEST(CsvProperty, WrittenCellsAreReadBackInAnyPieces) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    Chance chance{seed};
+    std::vector<std::string> written(2 * chance.below(5));
+    std::string text = "a,b\n";
+    for (std::size_t i = 0; i < written.size(); ++i) {
+      written[i] = chance.text(5);
+      text += csv_text_cell(written[i]) + (i % 2 == 0 ? "," : chance.one_of(std::array{"\n", "\r\n", "\r"}));
+    }
+    std::vector<std::string> read_back;
+    CsvReader reader{{.keys = {"a", "b"}}, [&](auto cells) {
+                       for (const std::string_view cell : cells) read_back.emplace_back(without_formula_guard(cell));
+                     }};
+    for (std::size_t at = 0, size = 0; at < text.size(); at += size) {
+      size = 1 + chance.below(12);
+      reader.push(std::string_view{text}.substr(at, size));
+    }
+    reader.finish();
+    ASSERT_EQ(read_back, written) << seed;
+  }
 }
 
 }  // namespace

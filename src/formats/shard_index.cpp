@@ -14,6 +14,7 @@ namespace slipway {
 namespace {
 
 constexpr std::uint64_t max_index_bytes = 100'000'000;
+constexpr std::size_t max_indexed_tensors = 1'000'000;
 
 }  // namespace
 
@@ -34,6 +35,9 @@ ShardIndex read_shard_index(const ByteSource& file) {
   const auto weight_map = document.find("weight_map");
   if (weight_map == document.end() || !weight_map->is_object() || weight_map->empty()) {
     throw Error{Kind::bad_input, "{}: is not an index: it needs a 'weight_map' from tensors to files", index.origin};
+  }
+  if (weight_map->size() > max_indexed_tensors) {
+    throw Error{Kind::bad_input, "{}: lists over {} tensors", index.origin, format_count(max_indexed_tensors)};
   }
   std::set<std::string> shards;
   for (const auto& [name, value] : weight_map->get_ref<const Json::object_t&>()) {

@@ -18,6 +18,9 @@ using jinja::Value;
 constexpr std::string_view standard_roles[] = {"system",   "developer", "user",  "assistant",  "tool",
                                                "function", "ipython",   "model", "observation"};
 
+/// Each becomes a variable, and variables are searched in turn.
+constexpr std::size_t max_named_tokens = 10'000;
+
 struct JsonFile {
   std::string origin;
   Json content = Json::object();
@@ -82,8 +85,11 @@ Sources template_sources(const SideFiles& files, const JsonFile& config) {
 void add_special_tokens(jinja::Dict& variables, const Json& fields) {
   for (const auto& [name, field] : fields.items()) {
     const Json& spelling = field.contains("content") ? field["content"] : field;
-    if (name.ends_with("_token") && spelling.is_string()) {
-      jinja::set_member(variables, Text{name}, Text{spelling.get_ref<const std::string&>()});
+    if (!name.ends_with("_token") || !spelling.is_string()) continue;
+    jinja::set_member(variables, Text{name}, Text{spelling.get_ref<const std::string&>()});
+    if (variables.size() > max_named_tokens) {
+      throw Error{Kind::bad_input, "the tokenizer's settings name over {} special tokens",
+                  format_count(max_named_tokens)};
     }
   }
 }

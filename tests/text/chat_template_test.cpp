@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "support/errors.h"
+#include "text/jinja/budget.h"
 
 namespace slipway {
 namespace {
@@ -125,8 +126,13 @@ TEST(ChatTemplate, WorkAndMemoryAreBounded) {
   EXPECT_TRUE(refuses(looped("{% set n.x = [n.x].count %}"), "nested deeper than"));
   EXPECT_TRUE(refuses(looped("{% set n.s = n.s + n.s %}"), "a text grows beyond"));
   EXPECT_TRUE(refuses(looped("{% set n.x = n.x + n.x %}"), "needs more than 512 MiB"));
-  EXPECT_TRUE(refuses(looped("{% for j in range(100000) %}{% endfor %}"), "steps"));
-  EXPECT_TRUE(refuses(looped("{% if i < 99 %}{% set n.x = [n.x, n.x] %}{% endif %}", "{{ n.x == n.x }}"), "steps"));
+  for (const std::string& endless :
+       {looped("{% for j in range(100000) %}{% endfor %}"),
+        looped("{% if i > 99 %}{% break %}{% endif %}{% set n.x = [n.x, n.x] %}", "{{ n.x == n.x }}")}) {
+    const jinja::Budget budget;
+    jinja::spend(jinja::max_steps - 1'000'000);  // Under the sanitizers all of them would take minutes.
+    EXPECT_TRUE(refuses(endless, "steps"));
+  }
   EXPECT_EQ(run("{{ 1 }}"), "1") << "the next rendering has a budget of its own";
 }
 

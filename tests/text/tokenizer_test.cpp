@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 
+#include "support/chance.h"
 #include "support/errors.h"
 #include "support/tiny_tokenizer.h"
+#include "text/tokenizer/pipelines.h"
 
 namespace slipway {
 namespace {
@@ -210,6 +212,66 @@ TEST_F(TokenizerTest, RefusesAnUnknownClassAndAMissingFile) {
   files.settings["tokenizer_class"] = "T5Tokenizer";
   EXPECT_TRUE(fails_with(Kind::bad_input, R"('tokenizer_class' is "T5Tokenizer")", [&] { load(); }));
   EXPECT_TRUE(fails_with(Kind::bad_input, "no tokenizer.json", [] { Tokenizer::load({.origin = "empty"}); }));
+}
+
+TEST_F(TokenizerTest, PiecesJoinToAnyTextWhateverTheMerges) {
+  for (unsigned seed = 0; seed < 10; ++seed) {
+    Chance chance{seed};
+    files = TinyTokenizer{};
+    std::vector<std::string> spellings{"a", "b", "1", "Ġ", "Ã", "©"};
+    for (int merges = 0; merges < 40; ++merges) {
+      const std::string left = chance.one_of(spellings);
+      const std::string right = chance.one_of(spellings);
+      files.merge(left, right);
+      spellings.push_back(left + right);
+    }
+    files.add_whole("{{");
+    const Tokenizer tokenizer = load();
+    for (int texts = 0; texts < 100; ++texts) {
+      const MarkedText text{{chance.text(15), false}, {chance.text(15), true}};
+      std::string decoded;
+      for (const Token token : tokenizer.encode(text)) decoded += tokenizer.piece(token);
+      ASSERT_EQ(decoded, joined(text)) << seed;
+    }
+  }
+}
+
+TEST_F(TokenizerTest, CountingAPatternsWorkChangesNoTokenAndLeavesRoom) {
+  files.merge("Ġ", "Ġ");
+  files.merge("a", "b");
+  files.merge("Ġ", "ab");
+  std::string text = std::string(20'000, ' ') + std::string(20'000, 'A') + "." + std::string(20'000, '\n');
+  for (unsigned seed = 0; seed < 2000; ++seed) text += Chance{seed}.text(20);
+  const auto tokens_with = [&](const std::string& pattern) {
+    files.json["pre_tokenizer"] = {
+        {"type", "Sequence"},
+        {"pretokenizers", Json::array({{{"type", "Split"}, {"pattern", {{"Regex", pattern}}}, {"behavior", "Isolated"}},
+                                       {{"type", "ByteLevel"}, {"add_prefix_space", false}, {"use_regex", false}}})}};
+    return load().encode(text);
+  };
+  for (const std::string_view known : {tokenizer::llama3_pattern, tokenizer::gpt4o_pattern}) {
+    EXPECT_TRUE(tokens_with(fmt::format("(?:{})", known)) == tokens_with(std::string{known}));
+  }
+}
+
+TEST(TokenizerFiles, WhatWouldMultiplyTheWorkIsRefused) {
+  const std::string metaspace = R"({"type": "Metaspace", "replacement": "_"})";
+  const std::array<std::string, 3> cases[] = {
+      {"/pre_tokenizer", fmt::format(R"({{"type": "Sequence", "pretokenizers": [{0}, {0}]}})", metaspace),
+       "second Metaspace"},
+      {"/post_processor/special_tokens/first/ids", dump_json(Json(std::vector<int>(65))), "at most 64"},
+      {"/model", fmt::format(R"({{"type": "WordPiece", "unk_token": "a", "vocab": {{"a": 0, "{:a<513}": 1}}}})", ""),
+       "has 513 bytes"},
+  };
+  for (const auto& refused : cases) {
+    TinyTokenizer files;
+    files.put_before_prompts(0);
+    files.set(refused[0], refused[1]);
+    EXPECT_TRUE(fails_with(Kind::bad_input, refused[2], [&] { Tokenizer::load(files.checkpoint()); })) << refused[0];
+  }
+  TinyTokenizer files;
+  files.generation["eos_token_id"] = std::vector<int>(1025);
+  EXPECT_TRUE(fails_with(Kind::bad_input, "at most 1024", [&] { Tokenizer::load(files.checkpoint()); }));
 }
 
 }  // namespace

@@ -18,6 +18,9 @@ namespace {
 using tokenizer::AddedToken;
 using tokenizer::Definition;
 
+/// Above all that the files of a tokenizer may list together.
+constexpr std::size_t max_listed_ends = 4096;
+
 /// Other tools list no end tokens, since llama.cpp knows these by their spelling.
 constexpr std::string_view customary_end_tokens[] = {"<|eot_id|>",    "<|eom_id|>",      "<|im_end|>",   "<|end|>",
                                                      "<|endoftext|>", "<|end_of_text|>", "<end_of_turn>"};
@@ -90,7 +93,9 @@ void read_roles(const GgufVocabulary& vocabulary, const Field& details, Definiti
   add_end(checked("eos", vocabulary.eos_id));
   add_end(checked("eot", vocabulary.eot_id));
   add_end(checked("eom", vocabulary.eom_id));
-  for (const Field& end : details["end_tokens"].items()) add_end(end.id(definition.tokens.size()));
+  for (const Field& end : details["end_tokens"].items(max_listed_ends)) {
+    add_end(end.id(definition.tokens.size()));
+  }
   for (const AddedToken& token : definition.added) {
     if (!details && std::ranges::contains(customary_end_tokens, definition.tokens[token.id])) add_end(token.id);
   }

@@ -11,7 +11,9 @@ namespace {
 
 // An init that chooses ranks writes one pattern per module.
 constexpr std::size_t max_patterns = 100'000;
-constexpr std::uint32_t max_match_steps = 1'000'000;
+// For one module: the patterns share the first, and each has the second.
+constexpr std::size_t shared_match_steps = 1'000'000;
+constexpr std::size_t own_match_steps = 2000;
 
 }  // namespace
 
@@ -30,7 +32,7 @@ ModulePatterns::ModulePatterns(const Field& map) {
 std::optional<Field> ModulePatterns::find(std::string_view module) const {
   const std::shared_ptr<pcre2_match_data> data{pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
   const std::shared_ptr<pcre2_match_context> context{pcre2_match_context_create(nullptr), pcre2_match_context_free};
-  pcre2_set_match_limit(context.get(), max_match_steps);
+  pcre2_set_match_limit(context.get(), own_match_steps + shared_match_steps / (entries_.size() + 1));
   for (const auto& [value, code] : entries_) {
     throw_if_interrupted();
     const int status = pcre2_match(code.get(), reinterpret_cast<PCRE2_SPTR>(module.data()), module.size(), 0, 0,

@@ -16,6 +16,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "weights are read and written as they lie in memory");
 
 constexpr std::uint64_t max_header_bytes = max_safetensors_header_bytes;
+constexpr std::size_t max_safetensors_dimensions = 64;
 
 DType read_dtype(const Json& entry) {
   const auto field = entry.find("dtype");
@@ -40,6 +41,9 @@ SafetensorsLayout::Entry read_entry(const std::string& name, const Json& entry) 
   if (offsets.size() != 2) throw Error{Kind::bad_input, "'data_offsets' must hold two numbers"};
   const DType dtype = read_dtype(entry);
   Shape shape = read_numbers(entry, "shape");
+  if (shape.size() > max_safetensors_dimensions) {
+    throw Error{Kind::bad_input, "has {} dimensions, and the limit is {}", shape.size(), max_safetensors_dimensions};
+  }
   if (dtype == DType::f4_x2) {
     if (shape.empty() || shape.back() % 2 != 0) throw Error{Kind::bad_input, "F4 needs an even last dimension"};
     shape.back() /= 2;
@@ -49,6 +53,10 @@ SafetensorsLayout::Entry read_entry(const std::string& name, const Json& entry) 
 
 SafetensorsLayout read_layout(const Json& header, std::uint64_t data_bytes) {
   if (!header.is_object()) throw Error{Kind::bad_input, "the header must be a JSON object"};
+  if (header.size() - header.count("__metadata__") > max_safetensors_tensors) {
+    throw Error{Kind::bad_input, "has over {} tensors; save the model in shards",
+                format_count(max_safetensors_tensors)};
+  }
   std::vector<SafetensorsLayout::Entry> entries;
   for (const auto& member : header.get_ref<const Json::object_t&>()) {
     if (member.first == "__metadata__") continue;

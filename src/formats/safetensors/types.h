@@ -36,5 +36,7 @@ inline constexpr SafetensorsType safetensors_types[] = {
 };
 
 inline constexpr std::size_t max_safetensors_header_bytes = 100'000'000;
+/// In one file. The largest mixtures of experts have about 140,000 in all their shards together.
+inline constexpr std::size_t max_safetensors_tensors = 500'000;
 
 }  // namespace slipway

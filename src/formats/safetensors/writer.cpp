@@ -91,6 +91,10 @@ std::string header_entry(const NamedTensor& named, std::uint64_t offset) {
 }
 
 FilePlan plan_shard(const Shard& shard, std::string_view origin) {
+  if (shard.size() > max_safetensors_tensors) {
+    throw Error{Kind::bad_input, "{}: a shard would have over {} tensors; lower --max-shard-size", origin,
+                format_count(max_safetensors_tensors)};
+  }
   FilePlan plan;
   plan.tensors.reserve(shard.size());
   std::string json = R"({"__metadata__":{"format":"pt"})";

@@ -19,6 +19,8 @@ constexpr std::size_t max_name_bytes = 1024;
 constexpr std::size_t max_names = 200'000;
 // Shared containers are walked once for each path to them, and paths can multiply.
 constexpr std::size_t max_search_steps = 20'000'000;
+// Views may repeat a storage, as layers that share their weights do, but a small file must not ask for endless work.
+constexpr std::uint64_t max_storage_repeats = 64;
 
 /// Keys that trainers put the weights under, in order of preference.
 constexpr std::string_view wrapper_keys[] = {"state_dict", "model_state_dict", "model_state", "module", "model"};
@@ -129,11 +131,20 @@ class StateDictReader {
     taken_.insert(&value);
     const TorchView view = read_view(archive_, value);
     NamedTensor named{name, view_tensor(archive_, view)};
+    take_room(named.tensor.bytes());
     if (named.tensor.values() > 0) {
       const auto [first, is_new] = first_places_.try_emplace(view, result_.tensors.size());
       if (!is_new) named.same_as = result_.tensors[first->second].name;
     }
     result_.tensors.push_back(std::move(named));
+  }
+
+  void take_room(std::uint64_t bytes) {
+    const std::uint64_t file_bytes = archive_.file()->size();
+    tensor_bytes_ += bytes;
+    if (tensor_bytes_ <= max_expanded_bytes + max_storage_repeats * file_bytes) return;
+    throw Error{Kind::bad_input, "with it the views in a file of {} expand to {}; save the tensors that they repeat",
+                format_bytes(file_bytes), format_bytes(tensor_bytes_)};
   }
 
   void spend(std::size_t steps) {
@@ -151,6 +162,7 @@ class StateDictReader {
   std::unordered_set<std::string> names_;
   std::map<TorchView, std::size_t> first_places_;
   std::size_t steps_ = 0;
+  std::uint64_t tensor_bytes_ = 0;
 };
 
 }  // namespace

@@ -10,8 +10,6 @@
 namespace slipway {
 namespace {
 
-// An expanded view repeats a few stored elements, so a tiny file could otherwise ask for endless work.
-constexpr std::uint64_t max_expanded_bytes = std::uint64_t{16} << 30;
 constexpr int max_wrappers = 8;
 
 /// The arguments of the functions that torch.save names.

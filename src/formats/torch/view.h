@@ -8,6 +8,9 @@
 
 namespace slipway {
 
+/// An expanded view repeats a few stored elements, so a tiny file could otherwise ask for endless work.
+inline constexpr std::uint64_t max_expanded_bytes = std::uint64_t{16} << 30;
+
 /// A tensor as torch.save records it. Two that are equal, and come from one file, are the same tensor.
 struct TorchView {
   StridedLayout layout;

@@ -17,9 +17,13 @@ thread_local Usage usage;
 
 }  // namespace
 
-Budget::Budget() { usage = {.limited = true}; }
+Budget::Budget() : outermost_{!usage.limited} {
+  if (outermost_) usage = {.limited = true};
+}
 
-Budget::~Budget() { usage = {}; }
+Budget::~Budget() {
+  if (outermost_) usage = {};
+}
 
 void spend(std::size_t steps) {
   if (!usage.limited) return;

@@ -14,13 +14,17 @@ inline constexpr std::size_t max_memory_bytes = std::size_t{512} << 20;
 inline constexpr std::size_t max_text_bytes = std::size_t{64} << 20;
 inline constexpr std::size_t max_depth = 500;
 
-/// While it lives, this thread's templates are held to max_steps and max_memory_bytes.
+/// While it lives, this thread's templates are held to max_steps and max_memory_bytes. One that is made while
+/// another lives shares what is left of that one.
 class Budget {
  public:
   Budget();
   Budget(const Budget&) = delete;
   Budget& operator=(const Budget&) = delete;
   ~Budget();
+
+ private:
+  bool outermost_;
 };
 
 /// A step is about the work of evaluating one expression.

@@ -7,6 +7,8 @@ namespace slipway::tokenizer {
 namespace {
 
 constexpr std::size_t max_spelling_bytes = 1024;
+/// Models of speech add some 100,000 tokens, which share all but their last few bytes.
+constexpr std::size_t max_trie_nodes = 1 << 22;
 
 std::uint64_t edge(std::size_t node, char byte) { return (node << 8) | static_cast<unsigned char>(byte); }
 
@@ -48,6 +50,10 @@ void AddedTokenFinder::add(std::string_view spelling, const AddedToken& token) {
     if (node == nodes_.size()) nodes_.emplace_back();
   }
   if (!nodes_[node]) nodes_[node] = token;
+  if (nodes_.size() > max_trie_nodes) {
+    throw Error{Kind::bad_input, "the added tokens have over {} bytes, without the beginnings that they share",
+                format_count(max_trie_nodes)};
+  }
 }
 
 AddedTokenFinder::Match AddedTokenFinder::longest_at(const TracedText& text, std::size_t begin) const {

@@ -21,7 +21,7 @@ struct Segment {
 /// Finds added tokens in a text: the leftmost first, and there the longest.
 class AddedTokenFinder {
  public:
-  /// Throws bad_input if the spelling is so long that searching could be slow.
+  /// Throws bad_input if the spelling is so long that searching could be slow, or if all together are too long.
   void add(std::string_view spelling, const AddedToken& token);
 
   /// A special token is not found where its spelling touches literal text.

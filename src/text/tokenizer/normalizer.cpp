@@ -12,6 +12,11 @@ namespace {
 /// NFKD makes at most 11 bytes of one.
 constexpr std::size_t max_growth = 32;
 
+void require_within(const TracedText& text, std::size_t max_size) {
+  if (text.text().size() <= max_size) return;
+  throw Error{Kind::bad_input, "the tokenizer's normalizer makes the text over {} times as long", max_growth};
+}
+
 /// Appends `changed` in place of `range`. Bytes that the two share at their ends keep their marks.
 void append_changed(TracedText& result, const TracedText& source, Range range, std::string_view changed) {
   const std::string_view original = range.of(source.text());
@@ -61,10 +66,7 @@ auto compile(const Replace& step) {
       result.append(source, {done, match.begin});
       result.append(content, source.touches_literal(match));
       done = match.end;
-      if (result.text().size() > max_size) {
-        throw Error{Kind::bad_input, "the tokenizer's Replace normalizer makes the text over {} times as long",
-                    max_growth};
-      }
+      require_within(result, max_size);
     }
     result.append(source, {done, source.text().size()});
     return result;
@@ -101,8 +103,11 @@ Normalizer::Normalizer(std::span<const NormalizerStep> steps) {
 }
 
 TracedText Normalizer::normalize(TracedText text) const {
-  const std::size_t max_size = max_growth * (text.text().size() + 64);
-  for (const auto& step : steps_) text = step(text, max_size);
+  const std::size_t max_size = max_growth * (text.text().size() + 1);
+  for (const auto& step : steps_) {
+    text = step(text, max_size);
+    require_within(text, max_size);
+  }
   return text;
 }
 

@@ -9,6 +9,9 @@
 namespace slipway::tokenizer {
 namespace {
 
+/// Of a post-processor's pieces, and of the ids in each.
+constexpr std::size_t max_template_items = 64;
+
 Documents open_documents(const Checkpoint& checkpoint, Field tokenizer) {
   const SideFiles& files = checkpoint.files;
   Documents documents{.tokenizer = std::move(tokenizer),
@@ -40,14 +43,14 @@ void apply_class(const Documents& documents, TokenizerClass type, const Field& v
 void read_template(const Field& processor, Definition& definition) {
   std::vector<Token> before;
   bool after_text = false;
-  for (const Field& piece : processor["single"].items()) {
+  for (const Field& piece : processor["single"].items(max_template_items)) {
     if (piece["Sequence"]) {
       if (std::exchange(after_text, true)) piece.fail("repeats the text, which is not supported");
       continue;
     }
     const Field ids = processor["special_tokens"][piece["SpecialToken"]["id"].text()]["ids"];
     if (!ids) piece.fail("names a token that special_tokens does not list");
-    for (const Field& token : ids.items()) {
+    for (const Field& token : ids.items(max_template_items)) {
       (after_text ? definition.after_prompt : before).push_back(token.id(definition.tokens.size()));
     }
   }

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "base/error.h"
 #include "text/tokenizer/readers.h"
 #include "text/tokenizer/regex.h"
@@ -114,11 +116,13 @@ Pipeline read_pipeline(const Field& tokenizer) {
   for (const Field& step : components_of(tokenizer["normalizer"], "normalizers")) {
     pipeline.normalizers.push_back(read_normalizer(step));
   }
-  bool spelled = false;
+  // Each of these two may lengthen every word, so a series of them would multiply the text.
+  std::set<std::string_view> lengthening;
   for (const Field& step : components_of(tokenizer["pre_tokenizer"], "pretokenizers")) {
-    if (std::holds_alternative<ByteLevel>(pipeline.pre_tokenizers.emplace_back(read_pre_tokenizer(step)))) {
-      if (spelled) step.fail("is a second ByteLevel, which is not supported");
-      spelled = true;
+    pipeline.pre_tokenizers.push_back(read_pre_tokenizer(step));
+    const std::string_view type = step["type"].text();
+    if ((type == "ByteLevel" || type == "Metaspace") && !lengthening.insert(type).second) {
+      step.fail(fmt::format("is a second {}, which is not supported", type));
     }
   }
   if (const Field model = tokenizer["model"]; is_word_piece(model)) {

@@ -10,6 +10,8 @@
 namespace slipway::tokenizer {
 namespace {
 
+constexpr std::size_t max_end_tokens = 1024;
+
 /// An added token before it has an id.
 struct Entry {
   std::string content;
@@ -147,7 +149,7 @@ void read_end_tokens(const Documents& documents, Definition& definition) {
   std::vector<Token>& ends = definition.end_tokens;
   if (definition.eos) ends.push_back(*definition.eos);
   for (const Field& ids : {documents.generation["eos_token_id"], documents.config["eos_token_id"]}) {
-    for (const Field& field : ids && !ids.is_list() ? std::vector{ids} : ids.items()) {
+    for (const Field& field : ids && !ids.is_list() ? std::vector{ids} : ids.items(max_end_tokens)) {
       const std::int64_t id = field.integer();
       if (id >= 0 && id < std::ssize(definition.tokens) && !std::ranges::contains(ends, id)) ends.push_back(id);
     }

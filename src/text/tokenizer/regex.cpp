@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <utility>
 
 #include "base/error.h"
 #include "base/field.h"
+#include "text/tokenizer/pipelines.h"
 #include "text/tokenizer/unicode.h"
 
 namespace slipway::tokenizer {
@@ -66,6 +68,30 @@ std::string translate(std::string_view pattern) {
   return result;
 }
 
+/// These take linear time, so they run without the cost of counting.
+constexpr std::string_view linear_patterns[] = {gpt2_pattern, llama3_pattern, qwen2_pattern, tekken_pattern,
+                                                gpt4o_pattern};
+
+/// Counts the work of any other pattern over a whole text. PCRE2's own limit starts afresh at every position, and does
+/// not count the bytes that a repeat passes over.
+struct PatternWork {
+  /// A short text may take quadratic time, as `\s+$` does on a run of spaces.
+  explicit PatternWork(std::size_t bytes) : left{200 * (bytes + 16) + std::min<std::size_t>(bytes, 1000) * 1000} {}
+
+  /// Called before each item of the pattern. A step is an item, or 16 bytes that were passed.
+  static int count(pcre2_callout_block* block, void* self) {
+    PatternWork& work = *static_cast<PatternWork*>(self);
+    const std::size_t from = std::exchange(work.position, block->current_position);
+    const std::size_t steps = 1 + (std::max(from, work.position) - from) / 16;
+    if (steps > work.left) return PCRE2_ERROR_MATCHLIMIT;
+    work.left -= steps;
+    return 0;
+  }
+
+  std::size_t left;
+  std::size_t position = 0;
+};
+
 /// What one thread needs to match.
 struct Matcher {
   std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> data{pcre2_match_data_create(1, nullptr),
@@ -78,7 +104,8 @@ struct Matcher {
 
 Regex::Regex(const Pattern& pattern) : source_{pattern.text} {
   const std::string text = pattern.is_regex ? translate(pattern.text) : pattern.text;
-  const std::uint32_t options = PCRE2_UTF | (pattern.is_regex ? PCRE2_UCP | PCRE2_MULTILINE : PCRE2_LITERAL);
+  std::uint32_t options = PCRE2_UTF | (pattern.is_regex ? PCRE2_UCP | PCRE2_MULTILINE : PCRE2_LITERAL);
+  if (pattern.is_regex && !std::ranges::contains(linear_patterns, pattern.text)) options |= PCRE2_AUTO_CALLOUT;
   int error = 0;
   PCRE2_SIZE offset = 0;
   code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), options, &error, &offset, nullptr),
@@ -93,6 +120,8 @@ std::vector<Range> Regex::find_all(std::string_view text) const {
   // Real patterns pass over a run of spaces or capitals a few times.
   pcre2_set_match_limit(matcher.context.get(), std::min<std::size_t>(1'000'000 + (16 * text.size()), UINT32_MAX));
   pcre2_set_heap_limit(matcher.context.get(), 256 * 1024);
+  PatternWork work{text.size()};
+  pcre2_set_callout(matcher.context.get(), PatternWork::count, &work);
 
   std::vector<Range> matches;
   for (std::size_t offset = 0; offset <= text.size() && !text.empty();) {

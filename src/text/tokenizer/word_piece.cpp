@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "base/error.h"
+#include "text/tokenizer/merges.h"
 #include "text/tokenizer/unicode.h"
 
 namespace slipway::tokenizer {
@@ -12,6 +14,11 @@ WordPieceEncoder::WordPieceEncoder(const Definition& definition, WordPiece setti
     : definition_{&definition}, settings_{std::move(settings)} {
   for (const std::string_view spelling : definition.tokens.spellings().items()) {
     longest_token_bytes_ = std::max(longest_token_bytes_, spelling.size());
+  }
+  if (const std::size_t longest = std::max(longest_token_bytes_, settings_.prefix.size());
+      longest > max_merged_token_bytes) {
+    throw Error{Kind::bad_input, "a WordPiece token or prefix has {} bytes, and the limit is {}", longest,
+                max_merged_token_bytes};
   }
 }
 

@@ -26,12 +26,21 @@ def slipway_json(*arguments, **options):
     return json.loads(slipway(*arguments, "--json", **options).stdout)
 
 
-def peak_kib(*arguments):
-    """A command's peak resident memory. It starts at the parent's size, so a small interpreter has to be the parent."""
-    script = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+def peak_kib(*arguments, refusal=None, stdin=b""):
+    """A command's peak resident memory. It starts at the parent's size, so a small interpreter has to be the parent.
+
+    With `refusal`, the command must refuse its input in those words, and is killed after a minute of CPU time."""
+    script = f"""import resource, subprocess, sys
+if {bool(refusal)}: resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+print(subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
-    return int(subprocess.check_output([sys.executable, "-c", script, SLIPWAY, *map(str, arguments)]))
+    command = [sys.executable, "-c", script, SLIPWAY, *map(str, arguments)]
+    result = subprocess.run(command, input=stdin, capture_output=True, check=True)
+    status, peak = map(int, result.stdout.split())
+    message = result.stderr.decode(errors="replace")
+    assert status == (2 if refusal else 0), f"exit status {status}: {message[:2000]}"
+    assert (refusal or "") in message
+    return peak
 
 
 def free_port():

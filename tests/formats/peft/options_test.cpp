@@ -25,6 +25,17 @@ TEST(AdapterOptions, TakesTheFirstPatternThatMatchesAWholeTail) {
   EXPECT_EQ(options(R"("r": 16, "lora_alpha": 2.5, "use_rslora": true)").scale("any"), 0.625F);
 }
 
+TEST(AdapterOptions, ManyPatternsShareTheirSteps) {
+  const auto rank_among = [](int patterns) {
+    std::string others;
+    for (int i = 0; i < patterns; ++i) others += fmt::format(R"("model.layers.{}.mlp.up_proj": 2, )", i);
+    return options(fmt::format(R"("r": 8, "rank_pattern": {{{}"(a|a)*\\d": 4}})", others));
+  };
+  EXPECT_EQ(rank_among(0).rank(std::string(13, 'a')), 8U);
+  EXPECT_EQ(rank_among(1000).rank("model.layers.999.mlp.up_proj"), 2U);
+  EXPECT_TRUE(fails_with(Kind::bad_input, "too costly", [&] { rank_among(1000).rank(std::string(13, 'a')); }));
+}
+
 TEST(AdapterOptions, PassesOverUnknownOptionsOnlyWhileTheyAreOff) {
   EXPECT_EQ(options(R"("r": 3, "a": null, "b": false, "c": {}, "d": [], "e": 0, "f": "")").rank("any"), 3U);
   for (const std::string_view setting : {"true", "[0]", "0.5", R"("x")", R"({"a": 1})"}) {

@@ -1,0 +1,224 @@
+"""Input beyond each limit of docs/limits.md is refused by name, in bounded memory and CPU time."""
+
+import gzip
+import json
+import re
+import shutil
+import struct
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from support.families import family_model
+from support.program import peak_kib, slipway, slipway_json
+from support.server import serving
+
+MIB = 1024  # In KiB.
+# torch.save's legacy format up to its object, and from there on, with one storage of one byte.
+PICKLE_START, PICKLE_END = b"L119547037146038801333356L\n.I1001\n.N.", b".(U\1kl.\1\0\0\0\0\0\0\0\7"
+
+
+def safetensors(header, data=b""):
+    return struct.pack("<Q", len(header)) + header + data
+
+
+def empty_tensors(count, shape=b"0"):
+    entry = b'"%d":{"dtype":"U8","shape":[' + shape + b'],"data_offsets":[0,0]}'
+    return safetensors(b"{%s}" % b",".join(entry % number for number in range(count)))
+
+
+def gguf(tensors=0, keys=0, rest=b""):
+    return b"GGUF" + struct.pack("<IQQ", 3, tensors, keys) + rest + bytes(100)
+
+
+def gguf_key(*numbers, layout):
+    return struct.pack("<Qc" + layout, 1, b"k", *numbers)
+
+
+def expanded_views(count, size):
+    view = b"ctorch._utils\n_rebuild_tensor\n((U\7storagectorch\nByteStorage\nU\1kNI1\ntQI0\n(I%d\nt(I0\nttR" % size
+    return PICKLE_START + b"(%sd" % b"".join(b"I%d\n%s" % (key, view) for key in range(count)) + PICKLE_END
+
+
+def write_zip(path, records, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(path, "w", compression, compresslevel=1) as archive:
+        for name, content in records:
+            archive.writestr(f"archive/{name}", content)
+
+
+def write_sparse(path, start, size):
+    with path.open("wb") as file:
+        file.write(start)
+        file.truncate(size)
+
+
+def index_of(count):
+    return b'{"weight_map":{%s}}' % b",".join(b'"%d":"a"' % number for number in range(count))
+
+
+SAFETENSORS, INDEX = "model.safetensors", "model.safetensors.index.json"
+# The file's name; what gives its content, or writes it; the refusal; and the most memory in MiB.
+WEIGHTS = {
+    "header size": (SAFETENSORS, lambda path: write_sparse(path, struct.pack("<Q", 2**30), 2**31), "100.0 MB", 100),
+    "header nesting": (SAFETENSORS, lambda _: safetensors(b"[" * 1_000_000), "deeper than 200", 100),
+    "header values": (SAFETENSORS, lambda _: safetensors(b"[" + b"0," * 49_000_000), "keys and values", 600),
+    "tensors": (SAFETENSORS, lambda _: empty_tensors(500_001), "over 500,000 tensors", 500),
+    "dimensions": (SAFETENSORS, lambda _: empty_tensors(1, b"0" + b",1" * 64), "65 dimensions", 100),
+    "index size": (INDEX, lambda path: write_sparse(path, b"{", 2**31), "100.0 MB", 100),
+    "index tensors": (INDEX, lambda _: index_of(1_000_001), "over 1,000,000 tensors", 500),
+    "gguf tensors": ("model.gguf", lambda _: gguf(tensors=100_001), "100001 tensors", 100),
+    "gguf keys": ("model.gguf", lambda _: gguf(keys=2**60), "metadata keys", 100),
+    "gguf array": ("model.gguf", lambda _: gguf(keys=1, rest=gguf_key(9, 8, 2**22 + 1, layout="IIQ")), "items", 100),
+    "gguf nesting": ("model.gguf", lambda _: gguf(keys=1, rest=gguf_key(9, 9, 1, layout="IIQ")), "of arrays", 100),
+    "gguf header size": (
+        "model.gguf",
+        lambda path: write_sparse(path, gguf(keys=1, rest=gguf_key(8, 2**30, layout="IQ")), 2**31),
+        "100.0 MB",
+        100,
+    ),
+    "pickle steps": ("model.pt", lambda _: PICKLE_START + b"N0" * 25_000_001, "50,000,000 steps", 100),
+    "pickle objects": ("model.pt", lambda _: PICKLE_START + b"}" * 10_000_000, "of Python objects", 300),
+    "one view": ("model.pt", lambda _: expanded_views(1, 2**34 + 1), "expands a storage", 100),
+    "all views": ("model.pt", lambda _: expanded_views(1000, 2**30), "the views in a file", 100),
+    "zip directory": (
+        "model.pt",
+        lambda path: write_zip(path, ((f"{number:60000}", b"") for number in range(1100))),
+        "zip directory is over",
+        200,
+    ),
+    "zip bomb": (
+        "model.pt",
+        lambda path: write_zip(path, [("data.pkl", bytes(150_000_000))], zipfile.ZIP_DEFLATED),
+        "is compressed",
+        100,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", WEIGHTS)
+def test_weights(tmp_path, case):
+    name, make, words, most_mib = WEIGHTS[case]
+    if content := make(tmp_path / name):
+        (tmp_path / name).write_bytes(content)
+    assert peak_kib("inspect", tmp_path / name, refusal=words) < most_mib * MIB
+
+
+def test_as_many_tensors_as_the_largest_models_have_are_read(tmp_path):
+    (tmp_path / SAFETENSORS).write_bytes(empty_tensors(150_000))
+    assert len(slipway_json("inspect", tmp_path)["tensors"]) == 150_000
+
+
+def split(pattern):
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated"}
+
+
+def write_tokenizer(folder, **parts):
+    model = {"type": "BPE", "vocab": {"a": 0}, "merges": []}
+    (folder / "tokenizer.json").write_text(json.dumps({"model": model, "decoder": {"type": "ByteLevel"}} | parts))
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "PreTrainedTokenizerFast"}')
+    return folder
+
+
+TOKENIZERS = {
+    "backtracking": (lambda: {"pre_tokenizer": split("(a+)+b|c")}, "too costly"),
+    "backtracking in each match": (lambda: {"pre_tokenizer": split("(?:a|a){1,15}b|a")}, "too costly"),
+    "a pass for each match": (lambda: {"pre_tokenizer": split("a*b|a")}, "too costly"),
+    "a pass for each position": (lambda: {"pre_tokenizer": split("a(?=a*[bc])")}, "too costly"),
+    "prefix": (lambda: {"normalizer": {"type": "Prepend", "prepend": "a" * 7_000_000}}, "32 times as long"),
+    "added tokens": (
+        lambda: {"added_tokens": [{"id": number, "content": f"{number:<1000}"} for number in range(1, 5000)]},
+        "the added tokens have over",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", TOKENIZERS)
+def test_tokenizers(tmp_path, case):
+    parts, words = TOKENIZERS[case]
+    assert peak_kib("tokenize", write_tokenizer(tmp_path, **parts()), refusal=words, stdin=b"a" * 200_000) < 500 * MIB
+
+
+def test_a_side_file(tmp_path):
+    write_sparse(write_tokenizer(tmp_path) / "tokenizer.json", b"{", 2**31)
+    assert peak_kib("tokenize", tmp_path, refusal="512.0 MB") < 100 * MIB
+
+
+@pytest.mark.parametrize(
+    ("start", "repeated", "megabytes", "words"),
+    [
+        (b"model_a,model_b,winner\n", b",", 1, "100000 cells"),
+        (b'model_a,model_b,winner\n"', b"a", 33, "over 32.0 MB"),
+        (b'{"model_a": "', b"a", 129, "not closed within 128.0 MB"),
+    ],
+)
+def test_battle_files(tmp_path, start, repeated, megabytes, words):
+    (tmp_path / "battles").write_bytes(start + repeated * (megabytes * 1_000_000))
+    assert peak_kib("rate", tmp_path / "battles", refusal=words) < 400 * MIB
+
+
+def test_templates_and_requests(tmp_path):
+    doubled = "{% set n = namespace(x=X) %}{% for i in range(99) %}{% set n.x = n.x + n.x %}{% endfor %}"
+    templates = {
+        "50,000,000 steps": "{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}",
+        "beyond 64 MiB": "{% set line = 'a' * 1000 %}{% for i in range(99999) %}{{ line }}{% endfor %}",
+        "more than 512 MiB": doubled.replace("X", "[1]"),
+        "deeper than 500": "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",
+    }
+    model = shutil.copytree(family_model("llama"), tmp_path / "model")
+    cases = [f"{{% if messages[0].content == '{words}' %}}{text}{{% endif %}}" for words, text in templates.items()]
+    (model / "chat_template.jinja").write_text("".join(cases))
+    with serving(model) as server:
+        for words in templates:
+            assert words in server.request("/apply-template", {"messages": [{"role": "user", "content": words}]}, 400)
+        assert "larger than 8.0 MB" in server.request("/tokenize", b" " * 8_000_001, 413)
+        assert "compressed" in server.request("/tokenize", gzip.compress(b"{}"), 400, {"Content-Encoding": "gzip"})
+        assert server.post("/tokenize", b'{"content": ""}'.ljust(8_000_000)) == {"tokens": []}
+        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]
+    assert int(peak) < 800 * MIB
+
+
+@pytest.fixture
+def snapshot(tmp_path):
+    """A folder as the Hub cache keeps it, of links to blobs outside it, and a function that writes its index."""
+    folder, blobs = tmp_path / "snapshots" / "commit", tmp_path / "blobs"
+    folder.mkdir(parents=True)
+    blobs.mkdir()
+    (blobs / "weights").write_bytes(safetensors(b'{"w":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}', b"\7"))
+    (folder / "model-00001-of-00001.safetensors").symlink_to("../../blobs/weights")
+    (folder / INDEX).symlink_to("../../blobs/index")
+    return folder, lambda shard: (blobs / "index").write_text(json.dumps({"weight_map": {"w": shard}}))
+
+
+def test_an_index_stays_in_its_folder_whose_links_are_followed(snapshot, tmp_path):
+    folder, write_index = snapshot
+    (folder / "sub").mkdir()
+    for shard in [
+        "../../blobs/weights",
+        "sub/../../../blobs/weights",
+        "./../../blobs/weights",
+        f"{tmp_path}/blobs/weights",
+    ]:
+        assert (folder / shard).is_file()
+        write_index(shard)
+        assert "not a file in the model's folder" in slipway("convert", folder, tmp_path / "out", status=2).stderr
+    write_index("model-00001-of-00001.safetensors")
+    slipway("convert", folder, tmp_path / "out")
+    assert (tmp_path / "out" / SAFETENSORS).read_bytes().endswith(b"\7")
+
+
+def test_a_storage_is_a_record_of_its_archive_and_never_a_file(tmp_path):
+    (tmp_path / "outside").write_bytes(b"\7")
+    for key in [b"../../outside", bytes(tmp_path / "outside")]:
+        storage = b"X" + struct.pack("<I", len(key)) + key
+        state_dict = expanded_views(1, 1).removeprefix(PICKLE_START).removesuffix(PICKLE_END).replace(b"U\1k", storage)
+        write_zip(tmp_path / "model.pt", [("data.pkl", state_dict + b".")])
+        assert 'outside": is missing' in slipway("inspect", tmp_path / "model.pt", status=2).stderr
+
+
+def test_a_deepspeed_tag_stays_in_its_folder(tmp_path):
+    saved = shutil.copytree(Path(__file__).parent / "data" / "zero" / "zero2-w2" / "global_step3", tmp_path / "outside")
+    (tmp_path / "run").mkdir()
+    for tag in ["../outside", str(saved)]:
+        (tmp_path / "run" / "latest").write_text(tag)
+        assert "which is not there" in slipway("convert", tmp_path / "run", tmp_path / "out", status=2).stderr

@@ -27,7 +27,8 @@ struct QuadBlock {
   HWY_INLINE void put_codes(std::size_t first, Ints codes) { store_quads(codes, quads + first / 4); }
   HWY_INLINE void put_scale(float value, std::int32_t first_sum, std::int32_t second_sum) {
     scale = value;
-    total = value * static_cast<float>(first_sum + second_sum);
+    // As floats, since the codes of NaN could overflow an integer.
+    total = value * (static_cast<float>(first_sum) + static_cast<float>(second_sum));
     half_totals[0] = value * static_cast<float>(first_sum);
     half_totals[1] = value * static_cast<float>(second_sum);
   }

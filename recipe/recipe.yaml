@@ -12,7 +12,8 @@ source:
       path: ..
     else:
       git: ${{ git_url }}
-      rev: ${{ env.get("SLIPWAY_GIT_REV", default="HEAD") }}
+      # No default: rattler-build would build whatever HEAD was when it first fetched that URL.
+      rev: ${{ env.get("SLIPWAY_GIT_REV") }}
 
 build:
   number: 0

@@ -47,7 +47,6 @@ class Command {
   const std::vector<Parameter>& parameters() const { return parameters_; }
 
   std::string summary;
-  std::string example;
   /// Returns the exit status, or throws an Error.
   std::function<int()> action;
 

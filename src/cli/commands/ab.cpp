@@ -131,7 +131,6 @@ int run_ab(const AbFlags& flags) {
 void define_ab(Command& command) {
   auto& flags = command.state<AbFlags>();
   command.summary = "Test whether one release is better than another, and promote the winner";
-  command.example = "slipway ab storyteller-v2 storyteller --judge ./judge --prompts prompts.txt --promote";
   command.add("CHALLENGER", &flags.challenger, "A deployed release's id or name");
   command.add("CHAMPION", &flags.champion, "The one that it is to beat");
   command.add("--judge SOURCE|URL", &flags.judge, "A chat model or a reward model; by default, people's votes decide");

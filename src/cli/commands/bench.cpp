@@ -55,7 +55,6 @@ void define_bench(Command& command) {
   auto& flags = command.state<BenchFlags>();
   LoadTestOptions& test = flags.test;
   command.summary = "Measure the latency and throughput of an OpenAI-compatible server";
-  command.example = "slipway bench http://127.0.0.1:8080 --requests 40 --concurrency 4";
   command.add("URL", &test.url, "The server's root");
   command.add("--model NAME", &test.model, "The model to ask for (default: the first that the server lists)");
   command.add("--requests N", &test.requests, "Requests to send, with --sweep at each level", 1, 1'000'000);

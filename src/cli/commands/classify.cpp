@@ -30,8 +30,6 @@ int run(const ClassifyFlags& flags) {
 void define_classify(Command& command) {
   auto& flags = command.state<ClassifyFlags>();
   command.summary = "Print a classifier's logits for the text on each JSON line of standard input";
-  command.example = R"(echo '{"text": "A fine day."}' | )"
-                    "slipway classify distilbert/distilbert-base-uncased-finetuned-sst-2-english";
   command.add("SOURCE", &flags.source, "A sequence classifier");
   command.add_threads(flags.threads);
   command.action = [&flags] { return run(flags); };

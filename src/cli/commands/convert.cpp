@@ -119,7 +119,6 @@ int run(const ConvertFlags& flags) {
 void define_convert(Command& command) {
   auto& flags = command.state<ConvertFlags>();
   command.summary = "Write a model in another format or precision, with a receipt";
-  command.example = "slipway convert HuggingFaceTB/SmolLM2-135M-Instruct smol.gguf --to gguf:q8_0 --verify";
   command.add("SOURCE", &flags.source, "A model folder, a weights file, a training run, an adapter or a Hub name");
   command.add("OUT", &flags.out, "A folder, or a file name ending in .gguf");
   command.add("--to TARGET", &flags.target,

@@ -31,7 +31,6 @@ int run(const DiffFlags& flags) {
 void define_diff(Command& command) {
   auto& flags = command.state<DiffFlags>();
   command.summary = "Compare two models' files, config and tensors, whatever their formats";
-  command.example = "slipway diff ./run/checkpoint-500 ./converted";
   command.add("A", &flags.a, "The reference: a model or adapter folder, a weights file or a Hub name");
   command.add("B", &flags.b, "What to compare with it, in any of the same forms");
   add_selection_flags(command, flags.selection);

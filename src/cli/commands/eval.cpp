@@ -32,7 +32,6 @@ int run(EvalFlags flags) {
 void define_eval(Command& command) {
   auto& flags = command.state<EvalFlags>();
   command.summary = "Measure a model's perplexity, or rank the checkpoints of a run by it";
-  command.example = "slipway eval ./run --text held-out.txt";
   command.add("SOURCE", &flags.source, "A model or a training run: a folder, a weights file or a Hub name");
   command.add("--text FILE", &flags.text, "A UTF-8 text that was not trained on; by default, a built-in one");
   command.add("--tokens N", &flags.options.tokens, "How many tokens to score, if the text has that many", 1,

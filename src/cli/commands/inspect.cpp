@@ -15,7 +15,6 @@ void define_inspect(Command& command) {
   };
   auto& flags = command.state<Flags>();
   command.summary = "List a model's tensors, architecture and size, or a training run's checkpoints";
-  command.example = "slipway inspect HuggingFaceTB/SmolLM2-135M-Instruct";
   command.add("SOURCE", &flags.source, "A model, an adapter or a training run: a folder, a file or a Hub name");
   add_selection_flags(command, flags.selection);
   command.add("--stats", &flags.options.stats, "Read the values too, and report NaN, Inf and all-zero tensors");

@@ -73,7 +73,6 @@ int run_key_action(const KeyFlags& flags) {
 void define_key(Command& command) {
   auto& flags = command.state<KeyFlags>();
   command.summary = "Add, list or revoke the platform's access keys";
-  command.example = "slipway key add release-bot --role admin";
   command.add("ACTION", &flags.action, "add, list or revoke");
   command.add("SUBJECT", &flags.subject, "For add, the key's owner; for revoke, its id");
   command.add("--role ROLE", &flags.role, "user, who may chat and vote, or admin (default: user)");

@@ -53,7 +53,6 @@ int print_release_log(const LogsFlags& flags) {
 void define_logs(Command& command) {
   auto& flags = command.state<LogsFlags>();
   command.summary = "Print what a release's stages and replicas have logged";
-  command.example = "slipway logs storyteller-v2 --follow";
   add_release_flags(command, flags.release);
   command.add("--follow", &flags.follow, "Go on printing new lines until Ctrl-C");
   command.action = [&flags] { return print_release_log(flags); };

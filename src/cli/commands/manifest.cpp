@@ -48,7 +48,6 @@ std::string release_manifest(const ManifestFlags& flags) {
 void define_manifest(Command& command) {
   auto& flags = command.state<ManifestFlags>();
   command.summary = "Print what a cluster is given to run a release; with any cluster flag, always KServe's YAML";
-  command.example = "slipway manifest storyteller-v2 --image my-registry/slipway:1 --store-secret s3";
   add_release_flags(command, flags.release);
   add_cluster_flags(command, flags.platform);
   command.action = [&flags] {

@@ -7,7 +7,6 @@ namespace slipway {
 void define_promote(Command& command) {
   auto& flags = command.state<ReleaseFlags>();
   command.summary = "Point a release's name to it";
-  command.example = "slipway promote storyteller-v2";
   add_release_flags(command, flags);
   command.action = [&flags] { return act_on_release(flags, "promote", Json::object()); };
 }

@@ -18,7 +18,6 @@ void define_pull(Command& command) {
   };
   auto& flags = command.state<Flags>();
   command.summary = "Download a model from the Hugging Face Hub, S3 or a Git LFS clone and print where it is";
-  command.example = "slipway pull HuggingFaceTB/SmolLM2-135M-Instruct";
   command.add(
       "SOURCE", &flags.source,
       "org/name[@revision], hf://org/name[@revision][/subfolder], s3://bucket/prefix or git:WORKTREE[:SUBFOLDER]");

@@ -16,7 +16,6 @@ void define_push(Command& command) {
   };
   auto& flags = command.state<Flags>();
   command.summary = "Publish a folder to the Hugging Face Hub, S3 or a Git LFS repository";
-  command.example = "slipway push ./release hf://my-org/storyteller --private";
   command.add("DIR", &flags.folder, "A folder, or one weights file");
   command.add("DEST", &flags.destination,
               "hf://org/name[@branch][/subfolder], s3://bucket/prefix or git:WORKTREE[:SUBFOLDER]");

@@ -15,7 +15,6 @@ void define_rate(Command& command) {
   };
   auto& flags = command.state<Flags>();
   command.summary = "Rate models on the Elo scale from a file of battles";
-  command.example = "slipway rate battles.csv --anchor baseline=1000";
   command.add("BATTLES", &flags.battles, "CSV, JSON or JSON Lines with model_a, model_b and winner");
   command.add("--anchor NAME=1000", &flags.anchor, "Fix one model's rating; by default the mean is 1000");
   command.add_json(flags.json);

@@ -7,7 +7,6 @@ namespace slipway {
 void define_redeploy(Command& command) {
   auto& flags = command.state<ReleaseFlags>();
   command.summary = "Bring an inactive release back";
-  command.example = "slipway redeploy storyteller-v1";
   add_release_flags(command, flags);
   command.action = [&flags] {
     PlatformClient client = PlatformClient::connect();

@@ -16,7 +16,6 @@ struct ScaleFlags {
 void define_scale(Command& command) {
   auto& flags = command.state<ScaleFlags>();
   command.summary = "Set how many replicas serve a release";
-  command.example = "slipway scale storyteller 3";
   add_release_flags(command, flags.release);
   command.add("N", &flags.replicas, "Replicas; to have none, deactivate it", 1, max_replicas);
   command.action = [&flags] { return act_on_release(flags.release, "scale", {{"replicas", flags.replicas}}); };

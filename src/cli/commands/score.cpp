@@ -41,8 +41,6 @@ int run(const ScoreFlags& flags) {
 void define_score(Command& command) {
   auto& flags = command.state<ScoreFlags>();
   command.summary = "Print a reward model's scores for the candidates on each JSON line of standard input";
-  command.example = R"(echo '{"prompt": "Is Paris big?", "candidates": ["Paris is big.", "I like tea."]}' | )"
-                    "slipway score cross-encoder/ms-marco-MiniLM-L6-v2";
   command.add("SOURCE", &flags.source, "A sequence classifier with one or two labels");
   command.add("--config SUBMISSION", &flags.config, "Take reward_formatter and reward_max_token_input from this file");
   command.add_threads(flags.threads);

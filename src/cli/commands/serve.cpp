@@ -96,7 +96,6 @@ int run(const ServeFlags& flags) {
 void define_serve(Command& command) {
   auto& flags = command.state<ServeFlags>();
   command.summary = "Serve a model over OpenAI's protocol";
-  command.example = "slipway serve HuggingFaceTB/SmolLM2-135M-Instruct --port 8080";
   command.add("MODEL", &flags.model, "A model folder, a weights file or a Hub name (default: the config's model_repo)");
   add_server_flags(command, flags.server);
   command.add("--config SUBMISSION", &flags.config,

@@ -112,7 +112,6 @@ int run_ship(const ShipFlags& flags) {
 void define_ship(Command& command) {
   auto& flags = command.state<ShipFlags>();
   command.summary = "Fetch, convert, verify, deploy and stress-check a model, starting the platform if need be";
-  command.example = "slipway ship HuggingFaceTB/SmolLM2-135M-Instruct";
   add_submission_flags(command, flags.submission);
   command.add("--detach", &flags.detach, "If no platform is running, leave the one that is started in the background");
   add_platform_flags(command, flags.platform);

@@ -9,7 +9,6 @@ namespace slipway {
 void define_show(Command& command) {
   auto& flags = command.state<ReleaseFlags>();
   command.summary = "Show a release's settings, stages, scores and history";
-  command.example = "slipway show storyteller-v2";
   add_release_flags(command, flags);
   command.action = [&flags] {
     const Json record = ReleaseReader{}.record(flags.id);

@@ -7,7 +7,6 @@ namespace slipway {
 void define_teardown(Command& command) {
   auto& flags = command.state<ReleaseFlags>();
   command.summary = "Stop a release and remove its artifacts; its record and battles stay";
-  command.example = "slipway teardown storyteller-v1";
   add_release_flags(command, flags);
   command.add("--force", &flags.force, "Even if it is protected by a running A/B test");
   command.action = [&flags] { return act_on_release(flags, "teardown", Json::object()); };

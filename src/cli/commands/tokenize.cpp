@@ -72,7 +72,6 @@ int run(const Options& options) {
 void define_tokenize(Command& command) {
   auto& options = command.state<Options>();
   command.summary = "Print the token ids of the text on standard input";
-  command.example = "echo -n 'Hello, world' | slipway tokenize HuggingFaceTB/SmolLM2-135M-Instruct --pieces";
   command.add("SOURCE", &options.source, "A model folder, a GGUF file or a Hub name");
   command.add("--add-special", &options.add_special, "Add what the tokenizer puts around a prompt, such as BOS");
   command.add("--pieces", &options.pieces, "Also show the text of each token");

@@ -6,7 +6,6 @@ namespace slipway {
 void define_up(Command& command) {
   auto& flags = command.state<PlatformFlags>();
   command.summary = "Run the platform: restore the releases, take submissions, and serve the API and the dashboard";
-  command.example = "slipway up --port 8080 --allow-folder /data/runs";
   add_platform_flags(command, flags);
   command.action = [&flags] {
     PlatformServerOptions options = platform_options(flags);

@@ -45,7 +45,6 @@ int build_variant(const VariantFlags& flags) {
 void define_variant(Command& command) {
   auto& flags = command.state<VariantFlags>();
   command.summary = "Build, verify and store a further artifact of a release";
-  command.example = "slipway variant storyteller-v2 gpu onnx:f16";
   add_release_flags(command, flags.release);
   command.add("NAME", &flags.name, "The variant's name, which is its folder under the release's");
   command.add("TARGET", &flags.target, "As for `slipway convert --to`");

@@ -44,7 +44,6 @@ int run(const VerifyFlags& flags) {
 void define_verify(Command& command) {
   auto& flags = command.state<VerifyFlags>();
   command.summary = "Check that an artifact predicts what its source does";
-  command.example = "slipway verify HuggingFaceTB/SmolLM2-135M-Instruct smol.gguf";
   command.add("SOURCE", &flags.source, "The original: a model folder, a weights file or a Hub name");
   command.add("ARTIFACT", &flags.artifact, "What was made from it, in any of the same forms, or an ONNX folder");
   command.add("--text FILE", &flags.text, "A UTF-8 text to use in place of the built-in one");

@@ -81,13 +81,11 @@ void copy_out(const PulledFiles& files, const fs::path& folder, bool force) {
     throw Error{Kind::bad_input, "{} already has a different {}; give --force to replace, or another folder", folder,
                 format_list(differing)};
   }
-  const std::vector<std::string> superseded = superseded_by_pull(files, folder);
-  if (!superseded.empty() && !force) {
-    throw Error{Kind::bad_input,
-                "{} has other weights that these supersede: {}; give --force to delete them, or another folder", folder,
-                format_list(superseded)};
+  if (const std::vector<std::string> superseded = superseded_by_pull(files, folder); !superseded.empty()) {
+    log_info("  warning: {} also has {}, which a loader may take for the pulled weights; delete them if they are old",
+             folder, format_list(superseded));
   }
-  if (needed.empty() && superseded.empty()) return;
+  if (needed.empty()) return;
 
   StagedOutput output{folder, StagedOutput::Scope::files};
   output.require_space(total_bytes);
@@ -100,9 +98,7 @@ void copy_out(const PulledFiles& files, const fs::path& folder, bool force) {
       if (time_of_copy(folder / name) == time || (force && needed.contains(name)) || is_there(name)) continue;
       throw Error{Kind::environment, "{}: something else wrote it meanwhile; pull again", folder / name};
     }
-    std::set<std::string> leaving = needed;
-    leaving.insert(superseded.begin(), superseded.end());
-    return leaving;
+    return needed;
   });
 }
 

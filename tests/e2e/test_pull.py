@@ -133,17 +133,13 @@ def test_patterns_and_a_folder_of_ordinary_files(at, tmp_path):
     assert "leave none" in at.refused(2, NAME, "--include", "*.h5")
 
 
-def test_weights_in_another_sharding_do_not_stay_beside_the_pulled_ones(at, tmp_path):
+def test_weights_in_another_sharding_stay_with_a_warning(at, tmp_path):
     out = tmp_path / "out"
-    at.pull(NAME, out, "--include", "*")
+    assert "warning" not in slipway("pull", NAME, out, "--include", "*", env=at.env).stderr
     single = {"model.safetensors": b"retrained"}
     at.hub.publish(NAME, single, "next")
-    assert f"these supersede: {SHARD}" in at.refused(2, f"{NAME}@next", out)
-    assert contents(out) == NEEDED | OTHERS
-    kept = {name: content for name, content in NEEDED.items() if not name.startswith("model")} | OTHERS
-    assert at.pull(f"{NAME}@next", out, "--force") == kept | single
-    assert at.pull(NAME, out, "--force", "--include", "*.json").keys() >= single.keys()
-    assert at.pull(NAME, out, "--force") == NEEDED | OTHERS
+    assert f"also has {SHARD}" in slipway("pull", f"{NAME}@next", out, "--force", env=at.env).stderr
+    assert contents(out) == NEEDED | OTHERS | single
 
 
 def test_dropped_connections_resume_for_as_long_as_they_get_further(at):

@@ -24,7 +24,7 @@ void define_pull(Command& command) {
   command.add("DIR", &flags.folder, "Also copy the files from the cache into this folder");
   command.add("--include PATTERN", &flags.filter.include, "Take the files that match, not the model's (repeatable)");
   command.add("--exclude PATTERN", &flags.filter.exclude, "Leave out the files that match (repeatable)");
-  command.add("--force", &flags.force, "Replace files in DIR that differ, and delete the weights that are superseded");
+  command.add("--force", &flags.force, "Replace files in DIR that differ");
   command.add_json(flags.json);
   command.action = [&flags] {
     if (flags.folder && flags.folder->empty()) throw Error{Kind::bad_input, "DIR is empty; give a folder's name"};

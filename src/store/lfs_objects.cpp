@@ -47,8 +47,10 @@ std::optional<fs::path> find_lfs_object(const fs::path& worktree, const LfsPoint
 
 /// Nothing unless the file at `path` is a pointer whose clone has an object of its size.
 std::optional<fs::path> object_behind(const fs::path& path, const ByteSource& file) {
+  if (file.size() > max_lfs_pointer_bytes) return std::nullopt;
+  const SharedBytes text = bytes_in_memory(file.name(), read_all(file));  // A failed read must not be caught below.
   try {
-    const std::optional<LfsPointer> pointer = read_lfs_pointer(file);
+    const std::optional<LfsPointer> pointer = read_lfs_pointer(*text);
     if (const auto worktree = pointer ? worktree_around(path) : std::nullopt)
       return find_lfs_object(*worktree, *pointer);
   } catch (const Error& error) {

@@ -7,10 +7,16 @@
 namespace slipway {
 namespace {
 
+/// `std::lgamma` writes the sign to a global, on which threads would race.
+double log_factorial(double count) {
+  int sign = 0;
+  return lgamma_r(count + 1, &sign);
+}
+
 double log_evidence_against(double rate, const Results& results) {
   const auto wins = static_cast<double>(results.wins);
   const auto losses = static_cast<double>(results.losses);
-  const double mixture = std::lgamma(wins + 1) + std::lgamma(losses + 1) - std::lgamma(wins + losses + 2);
+  const double mixture = log_factorial(wins) + log_factorial(losses) - log_factorial(wins + losses + 1);
   return mixture - (wins > 0 ? wins * std::log(rate) : 0) - (losses > 0 ? losses * std::log1p(-rate) : 0);
 }
 

@@ -5,7 +5,6 @@ import shutil
 import sys
 import threading
 from pathlib import Path
-from statistics import median
 
 from bench import conversion, random_model, report
 from bench.hub_server import HubServer
@@ -60,19 +59,6 @@ class Turns:
             self.bytes_sent_again += self.server.received_bytes - before
 
 
-def show(turns: Turns) -> None:
-    seconds = {key: [each for each, _ in runs] for key, runs in turns.runs.items()}
-    peaks = {key: max(peak for _, peak in runs) for key, runs in turns.runs.items()}
-    for key in sorted(seconds):
-        report.figure(", ".join(key), f"{report.spread(seconds[key], 's', 2)}, {peaks[key]:.0f} MiB")
-    for step in ("up", "down"):
-        ratio = median(seconds[step, "slipway"]) / median(seconds[step, PEER])
-        report.goal(f"{step}: time over {PEER}", f"{ratio:.2f}x", "at most 1x", ratio <= 1)
-    peak = max(peak for (_, tool), peak in peaks.items() if tool != PEER)
-    report.goal("peak resident memory", f"{peak:.0f} MiB", "at most 256 MiB", peak <= 256)
-    report.goal("weights sent by a second push", f"{turns.bytes_sent_again} B", "none", turns.bytes_sent_again == 0)
-
-
 def measure(
     program: Path, scratch: Path, rounds: int, sizes: random_model.Sizes = random_model.QWEN_HALF_BILLION
 ) -> None:
@@ -89,4 +75,4 @@ def measure(
                     turns.take(tool)
             server.shutdown()
         print(f"A release of {size_gb:.2f} GB and {title}. Downloads are synced, and only Slipway checks their hashes")
-        show(turns)
+        report.transfers(turns.runs, PEER)

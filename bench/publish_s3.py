@@ -11,7 +11,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 from bench import conversion, random_model, report
@@ -65,18 +64,6 @@ def take_turn(tool: str, program: Path, release: Path, address: str, endpoint: s
         raise SystemExit(f"{tool} did not bring the weights back")
 
 
-def show(runs: Runs) -> None:
-    seconds = {key: [each for each, _ in results] for key, results in runs.items()}
-    peaks = {key: max(peak for _, peak in results) for key, results in runs.items()}
-    for key in sorted(seconds):
-        report.figure(", ".join(key), f"{report.spread(seconds[key], 's', 2)}, {peaks[key]:.0f} MiB")
-    for step in ("up", "down"):
-        ratio = median(seconds[step, "slipway"]) / median(seconds[step, "rclone"])
-        report.goal(f"{step}: time over rclone", f"{ratio:.2f}x", "at most 1x", ratio <= 1)
-    peak = max(peaks["up", "slipway"], peaks["down", "slipway"])
-    report.goal("peak resident memory", f"{peak:.0f} MiB", "at most 256 MiB", peak <= 256)
-
-
 def measure_transfers(program: Path, release: Path, rounds: int) -> None:
     os.environ.pop("AWS_CA_BUNDLE", None)  # rclone refuses to start with it, and nothing here uses TLS.
     size_gb = sum(path.stat().st_size for path in conversion.files_in(release)) / 1e9
@@ -92,7 +79,7 @@ def measure_transfers(program: Path, release: Path, rounds: int) -> None:
                         addresses[tool] = server.new_prefix()
                         take_turn(tool, program, release, addresses[tool], endpoint, runs)
                 print(f"A release of {size_gb:.2f} GB and {title}. Downloads are checked and synced")
-                show(runs)
+                report.transfers(runs, "rclone")
 
         with linked(server.port) as link:
             seconds, _ = timed([program, "push", release, addresses["slipway"]], link.url, release)

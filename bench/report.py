@@ -19,3 +19,17 @@ def peaks(readings: list[dict[str, float]]) -> None:
     print("This machine's peaks")
     for name, unit in (("f32", "G multiply-adds/s"), ("int8", "G multiply-adds/s"), ("memory", "GB/s")):
         figure(name, spread([reading[f"{name}_peak"] / 1e9 for reading in readings], unit))
+
+
+def transfers(turns: dict[tuple[str, str], list[tuple[float, float]]], peer: str) -> None:
+    """`turns` has the seconds and the peak MiB of each run, by step and tool."""
+    seconds = {key: [each for each, _ in runs] for key, runs in turns.items()}
+    memory = {key: max(peak for _, peak in runs) for key, runs in turns.items()}
+    for key in sorted(seconds):
+        figure(", ".join(key), f"{spread(seconds[key], 's', 2)}, {memory[key]:.0f} MiB")
+    for step in ("up", "down"):
+        ratio = median(seconds[step, "slipway"]) / median(seconds[step, peer])
+        goal(f"{step}: time over {peer}", f"{ratio:.2f}x", "at most 1x", ratio <= 1)
+    peak = max(peak for (_, tool), peak in memory.items() if tool != peer)
+    goal("peak resident memory", f"{peak:.0f} MiB", "at most 256 MiB", peak <= 256)
+    goal("weights sent by a second push", f"{turns.bytes_sent_again} B", "none", turns.bytes_sent_again == 0)

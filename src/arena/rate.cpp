@@ -83,7 +83,7 @@ Json rate_json(const RateReport& report) {
   }
   return {{"battles", report.battles},
           {"groups", report.groups},
-          {"anchor", report.anchor ? Json(*report.anchor) : Json()},
+          {"anchor", or_null(report.anchor)},
           {"warnings", report.warnings},
           {"models", std::move(models)}};
 }

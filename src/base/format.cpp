@@ -1,11 +1,11 @@
 #include "base/format.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <utility>
 
 #include "base/error.h"
+#include "base/strings.h"
 
 namespace slipway {
 
@@ -25,6 +25,11 @@ std::string format_count(std::uint64_t count) {
   return digits;
 }
 
+std::string format_counted(std::uint64_t count, std::string_view noun, std::string_view plural) {
+  if (count == 1) return fmt::format("1 {}", noun);
+  return fmt::format("{} {}", format_count(count), plural.empty() ? fmt::format("{}s", noun) : std::string{plural});
+}
+
 std::string format_list(std::span<const std::string> items, std::size_t limit) {
   std::string text;
   for (std::size_t i = 0; i < std::min(items.size(), limit); ++i) {
@@ -41,10 +46,8 @@ std::uint64_t parse_bytes(std::string_view text) {
       {"tb", 1e12}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
   double number = 0;
   const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
-  std::string unit;
-  for (const char letter : text.substr(end - text.data())) {
-    if (letter != ' ') unit += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
+  std::string unit = ascii_lowered(text.substr(end - text.data()));
+  std::erase(unit, ' ');
   for (const auto& [name, factor] : units) {
     if (status == std::errc{} && unit == name && number >= 0 && number * factor < 0x1p63) {
       return static_cast<std::uint64_t>(number * factor);

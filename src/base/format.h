@@ -24,6 +24,9 @@ std::string format_bytes(std::uint64_t bytes);
 /// With thousands separators: "134,515,008".
 std::string format_count(std::uint64_t count);
 
+/// "1 win", "1,204 wins". `plural` is needed only where an "s" does not make it.
+std::string format_counted(std::uint64_t count, std::string_view noun, std::string_view plural = {});
+
 /// "a, b, c", or "a, b and 7 more" beyond `limit` items.
 std::string format_list(std::span<const std::string> items, std::size_t limit = 8);
 

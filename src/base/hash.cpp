@@ -37,4 +37,10 @@ std::string Hasher::finish() {
   return text;
 }
 
+std::string sha256_of(std::string_view text) {
+  Hasher hasher;
+  hasher.update(text);
+  return hasher.finish();
+}
+
 }  // namespace slipway

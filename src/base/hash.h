@@ -27,4 +27,7 @@ class Hasher {
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
+/// In lowercase hexadecimal.
+std::string sha256_of(std::string_view text);
+
 }  // namespace slipway

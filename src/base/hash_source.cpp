@@ -26,8 +26,8 @@ std::string sha256_of_source(const ByteSource& source, Progress* progress) {
   return hasher.finish();
 }
 
-std::string git_sha1_of_source(const ByteSource& source, Progress* progress) {
-  Hasher hasher{Hasher::Algorithm::sha1};
+std::string git_blob_id(const ByteSource& source, Progress* progress, Hasher::Algorithm algorithm) {
+  Hasher hasher{algorithm};
   hasher.update(fmt::format("blob {}{}", source.size(), '\0'));
   hash_source(source, hasher, progress);
   return hasher.finish();

@@ -14,6 +14,7 @@ void hash_source(const ByteSource& source, Hasher& hasher, Progress* progress = 
 std::string sha256_of_source(const ByteSource& source, Progress* progress = nullptr);
 
 /// The name that Git gives the content as a blob.
-std::string git_sha1_of_source(const ByteSource& source, Progress* progress = nullptr);
+std::string git_blob_id(const ByteSource& source, Progress* progress = nullptr,
+                        Hasher::Algorithm algorithm = Hasher::Algorithm::sha1);
 
 }  // namespace slipway

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <exception>
 
@@ -13,6 +12,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "base/strings.h"
 #include "base/url.h"
 
 namespace slipway {
@@ -166,9 +166,7 @@ class Transfer {
     curl_easy_getinfo(easy_, CURLINFO_REDIRECT_URL, &redirect);
     if (redirect != nullptr) response_.redirect = redirect;
     for (curl_header* field = nullptr; (field = curl_easy_nextheader(easy_, CURLH_HEADER, -1, field)) != nullptr;) {
-      std::string name = field->name;
-      std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-      response_.headers[name] = field->value;
+      response_.headers[ascii_lowered(field->name)] = field->value;
     }
   }
 

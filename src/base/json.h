@@ -23,4 +23,10 @@ Json parse_python_json(std::string_view text, std::string_view origin);
 /// Compact, or indented by `indent` spaces. Bytes that are not UTF-8 become U+FFFD.
 std::string dump_json(const Json& value, int indent = -1);
 
+/// What an optional or a pointer holds, or null. `Result` only defers the need for the whole type.
+template <typename Maybe, typename Result = Json>
+Result or_null(const Maybe& value) {
+  return value ? Result(*value) : Result{};
+}
+
 }  // namespace slipway

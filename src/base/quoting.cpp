@@ -1,5 +1,7 @@
 #include "base/quoting.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -13,6 +15,11 @@ std::string shell_quoted(std::string_view text) {
   std::string quoted = "'";
   for (const char letter : text) quoted += letter == '\'' ? std::string{"'\\''"} : std::string{letter};
   return quoted + "'";
+}
+
+std::string printable_name(std::string_view name) {
+  const std::string quoted = fmt::format("{:?}", name);
+  return quoted.size() == name.size() + 2 && !name.empty() ? std::string{name} : quoted;
 }
 
 std::string one_line(std::string_view text, std::size_t max_bytes) {

@@ -34,12 +34,14 @@ Pipe make_pipe() {
   return {Descriptor{ends[0]}, Descriptor{ends[1]}};
 }
 
-std::vector<std::string> environment_with(const std::map<std::string, std::string>& variables) {
+std::vector<std::string> environment_with(const Subprocess::Variables& variables) {
   std::vector<std::string> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!variables.contains({*entry, std::strcspn(*entry, "=")})) entries.emplace_back(*entry);
   }
-  for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
+  for (const auto& [name, value] : variables) {
+    if (value) entries.push_back(fmt::format("{}={}", name, *value));
+  }
   return entries;
 }
 
@@ -50,17 +52,20 @@ std::vector<char*> null_terminated(std::vector<std::string>& words) {
 }
 
 /// Runs between fork and exec, where nothing may allocate. A failure's errno goes to `report`.
-[[noreturn]] void become(char** arguments, char** environment, pid_t parent, int output, int errors, int report,
+[[noreturn]] void become(char** arguments, char** environment, pid_t parent, std::array<int, 3> streams, int report,
                          [[maybe_unused]] int orphan_signal) {
   ::setsid();
 #ifdef __linux__
   ::prctl(PR_SET_PDEATHSIG, orphan_signal);
 #endif
+  const auto connect = [&](int number) {
+    // dup2 leaves the flag alone where the stream already has its number.
+    return streams.at(number) < 0 || (::dup2(streams.at(number), number) >= 0 && ::fcntl(number, F_SETFD, 0) == 0);
+  };
   // The parent may have died before that was asked for.
-  if (::getppid() == parent && ::dup2(output, STDOUT_FILENO) >= 0 &&
-      (errors < 0 || ::dup2(errors, STDERR_FILENO) >= 0) &&
-      ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0) {
-    ::execve(arguments[0], arguments, environment);
+  if (::getppid() == parent && connect(STDIN_FILENO) && connect(STDOUT_FILENO) && connect(STDERR_FILENO)) {
+    environ = environment;
+    ::execvp(arguments[0], arguments);
   }
   const int code = errno;
   [[maybe_unused]] const ssize_t written = ::write(report, &code, sizeof code);
@@ -82,22 +87,31 @@ std::string ProcessEnd::text() const {
   return fmt::format("was killed by signal {} ({})", signal, ::strsignal(signal));
 }
 
-Subprocess::Subprocess(std::vector<std::string> command, const std::map<std::string, std::string>& variables,
-                       Errors errors, int orphan_signal) {
+Subprocess::Subprocess(std::vector<std::string> command, const Variables& variables, Errors errors) {
+  const Descriptor nothing{::open("/dev/null", O_RDONLY | O_CLOEXEC)};
+  if (nothing.get() < 0) throw file_error(errno, "open", "/dev/null");
+  Pipe output = make_pipe();
+  const int error_pipe = errors == Errors::with_output ? output.writing.get() : -1;
+  start(std::move(command), variables, {nothing.get(), output.writing.get(), error_pipe}, SIGKILL);
+  output_ = std::move(output.reading);
+}
+
+Subprocess::Subprocess(std::vector<std::string> command, const Variables& variables,
+                       const std::array<Descriptor, 3>& streams, int orphan_signal) {
+  start(std::move(command), variables, {streams[0].get(), streams[1].get(), streams[2].get()}, orphan_signal);
+}
+
+void Subprocess::start(std::vector<std::string> command, const Variables& variables, std::array<int, 3> streams,
+                       int orphan_signal) {
   std::vector<std::string> entries = environment_with(variables);
   std::vector<char*> arguments = null_terminated(command);
   std::vector<char*> environment = null_terminated(entries);
-  Pipe output = make_pipe();
   Pipe report = make_pipe();
   const pid_t parent = ::getpid();
-  const int error_pipe = errors == Errors::with_output ? output.writing.get() : -1;
   id_ = ::fork();
   if (id_ < 0) throw file_error(errno, "start", command.front());
-  if (id_ == 0)
-    become(arguments.data(), environment.data(), parent, output.writing.get(), error_pipe, report.writing.get(),
-           orphan_signal);
+  if (id_ == 0) become(arguments.data(), environment.data(), parent, streams, report.writing.get(), orphan_signal);
 
-  output_ = std::move(output.reading);
   report.writing = Descriptor{};
   int code = 0;
   while (::read(report.reading.get(), &code, sizeof code) < 0 && errno == EINTR) continue;
@@ -133,6 +147,10 @@ std::optional<ProcessEnd> Subprocess::wait(double timeout_s) noexcept {
     if (ending_ || waited.seconds() >= timeout_s) break;
   }
   return ending_;
+}
+
+void Subprocess::signal_group(int signal) noexcept {
+  if (!wait(0)) ::kill(-id_, signal);
 }
 
 ProcessEnd Subprocess::stop(double grace_s) noexcept {

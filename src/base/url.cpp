@@ -2,11 +2,11 @@
 
 #include <curl/curl.h>
 
-#include <algorithm>
 #include <cctype>
 #include <memory>
 
 #include "base/format.h"
+#include "base/strings.h"
 
 namespace slipway {
 
@@ -26,9 +26,8 @@ std::optional<Origin> origin_of(const std::string& url) {
   const auto part = [&](CURLUPart which) {
     char* found = nullptr;
     curl_url_get(parsed.get(), which, &found, CURLU_DEFAULT_PORT);
-    std::string text = found == nullptr ? "" : found;
+    std::string text = ascii_lowered(found == nullptr ? "" : found);
     curl_free(found);
-    std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
     return text;
   };
   Origin origin{part(CURLUPART_SCHEME), part(CURLUPART_HOST), part(CURLUPART_PORT)};

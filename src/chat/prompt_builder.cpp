@@ -19,8 +19,7 @@ void refuse_template_variables(const Conversation& conversation, std::string_vie
   }
 }
 
-}  // namespace
-
+/// The format for a model that has no chat template: a line "Role: content" for each message, then "Assistant:".
 MarkedText plain_transcript(const Conversation& conversation) {
   refuse_template_variables(conversation, "no chat template");
   std::string text;
@@ -32,6 +31,8 @@ MarkedText plain_transcript(const Conversation& conversation) {
   if (conversation.add_generation_prompt) text += "Assistant:";
   return {{.text = std::move(text), .literal = true}};
 }
+
+}  // namespace
 
 PromptBuilder::PromptBuilder(const Checkpoint& checkpoint, std::optional<Formatter> formatter)
     : tokenizer_{Tokenizer::load(checkpoint)},

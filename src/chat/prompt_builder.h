@@ -13,9 +13,6 @@
 
 namespace slipway {
 
-/// The format for a model that has no chat template: a line "Role: content" for each message, then "Assistant:".
-MarkedText plain_transcript(const Conversation& conversation);
-
 /// The most tokens that a prompt may keep. Absent, nothing is cut.
 using TokenLimit = std::optional<std::size_t>;
 

@@ -6,8 +6,8 @@
 
 #include "base/byte_source.h"
 #include "base/folder.h"
+#include "base/strings.h"
 #include "cli/source_flags.h"
-#include "release/form.h"
 
 namespace slipway {
 namespace {
@@ -58,14 +58,15 @@ void add_submission_flags(Command& command, SubmissionFlags& flags) {
   command.add("--replicas N", &flags.replicas, "Servers to run (default: 1)", 1, max_replicas);
 }
 
-Submission read_submission(const SubmissionFlags& flags, const std::optional<std::string>& engine) {
+Submission read_submission(const SubmissionFlags& flags, const std::optional<std::string>& engine, bool needs_record) {
   Json document = is_submission_file(flags.source)
                       ? submission_json(read_submission_file(flags.source))
                       : Json{{"model_repo", flags.source}, {"model_name", default_model_name(flags.source)}};
   lay_flags_over(flags, document);
   if (engine) document["engine"] = *engine;
   try {
-    return read_submission(document, "the command line", {.base = std::filesystem::current_path()});
+    return read_submission(document, "the command line",
+                           {.base = std::filesystem::current_path(), .allows_missing_paths = needs_record});
   } catch (const SubmissionError& error) {
     std::string lines;
     for (const auto& [field, message] : error.problems()) {

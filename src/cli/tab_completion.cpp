@@ -7,9 +7,11 @@
 #include <variant>
 #include <vector>
 
-#include "base/format.h"
+#include "base/error.h"
+#include "base/home.h"
 #include "cli/command_table.h"
 #include "convert/target_names.h"
+#include "release/ledger.h"
 
 namespace slipway {
 namespace {
@@ -24,7 +26,13 @@ std::string_view placeholder_part(const Command::Parameter& parameter) {
 }
 
 std::vector<std::string> fixed_values(const Command::Parameter& parameter) {
-  if (placeholder_part(parameter) == "TARGET") return target_names();
+  if (placeholder_part(parameter) == "TARGET") {
+    std::vector<std::string> targets = target_names();
+    // A help text that lists targets leaves out those that the command refuses.
+    const bool refuses_onnx = parameter.help.contains("gguf:") && !parameter.help.contains("onnx:");
+    std::erase_if(targets, [&](const std::string& target) { return refuses_onnx && target.starts_with("onnx:"); });
+    return targets;
+  }
   static const std::map<std::string, std::vector<std::string>> known{
       {"--deployer NAME", {"local", "nomad", "kserve"}},
       {"--dtype TYPE", {"f32", "f16", "bf16"}},
@@ -38,10 +46,14 @@ std::vector<std::string> fixed_values(const Command::Parameter& parameter) {
   return known.contains(parameter.name) ? known.at(parameter.name) : std::vector<std::string>{};
 }
 
+bool names_a_release(const Command::Parameter& parameter) {
+  return parameter.name == "ID" || parameter.name == "CHALLENGER" || parameter.name == "CHAMPION";
+}
+
 bool may_be_a_path(const Command::Parameter& parameter) {
-  static const std::set<std::string_view> others{"ARG",     "CHALLENGER", "CHAMPION", "HOST",      "ID",      "IMAGE",
-                                                 "KEY",     "N",          "NAME",     "NAME=1000", "PATTERN", "REGEX",
-                                                 "SECONDS", "SIZE",       "SUBJECT",  "TEXT",      "URL",     "X"};
+  static const std::set<std::string_view> others{"ARG",     "HOST",      "ID",      "IMAGE", "KEY",     "N",
+                                                 "NAME",    "NAME=1000", "PATTERN", "REGEX", "SECONDS", "SIZE",
+                                                 "SUBJECT", "TEXT",      "URL",     "X"};
   return !others.contains(placeholder_part(parameter));
 }
 
@@ -72,7 +84,8 @@ const Command::Parameter* flag_with_value(const Command& command, std::string_vi
   return found == command.parameters().end() || std::holds_alternative<bool*>(found->variable) ? nullptr : &*found;
 }
 
-std::string offer_arguments(const Command& command, std::span<const std::string> before, std::string_view typed) {
+std::string offer_arguments(const Command& command, std::span<const std::string> before, std::string_view typed,
+                            ListReleaseIds release_ids) {
   const Command::Parameter* awaited = nullptr;
   std::size_t given = 0;
   for (const std::string& word : before) {
@@ -92,20 +105,38 @@ std::string offer_arguments(const Command& command, std::span<const std::string>
     return flag == nullptr ? "" : offer_values(*flag, typed, typed.substr(0, equals + 1));
   }
   for (const Command::Parameter& parameter : command.parameters()) {
-    if (!parameter.name.starts_with('-') && given-- == 0) return offer_values(parameter, typed);
+    if (parameter.name.starts_with('-') || given-- != 0) continue;
+    if (!names_a_release(parameter)) return offer_values(parameter, typed);
+    std::string lines;
+    for (const std::string& id : release_ids()) lines += offer_word(typed, id);
+    return lines;
   }
   return offer_flags(command, typed);
 }
 
 }  // namespace
 
-std::string complete_words(std::span<const std::string> words) {
+std::vector<std::string> home_release_ids() {
+  std::vector<std::string> ids;
+  try {
+    // A key press must neither wait for a platform nor migrate a ledger.
+    if (!has_ledger(slipway_home())) return {};
+    Database{ledger_path(slipway_home())}.query("SELECT id FROM releases WHERE status != 'torndown' ORDER BY id", {},
+                                                [&](const SqlRow& row) { ids.push_back(row.text(0)); });
+  } catch (const Error&) {
+    return {};  // The command itself will say what is wrong.
+  }
+  return ids;
+}
+
+std::string complete_words(std::span<const std::string> words, ListReleaseIds release_ids) {
   if (words.empty()) return {};
   const Commands commands = define_commands();
   const std::string& typed = words.back();
   if (words.size() > 1) {
     const auto named = commands.find(words.front());
-    return named == commands.end() ? "" : offer_arguments(named->second, words.subspan(1, words.size() - 2), typed);
+    if (named == commands.end()) return {};
+    return offer_arguments(named->second, words.subspan(1, words.size() - 2), typed, release_ids);
   }
   if (typed.starts_with('-')) {
     return offer_word(typed, "--help", "List the commands") + offer_word(typed, "--version", "Print the version");

@@ -68,9 +68,7 @@ void refuse_to_replace_source(const fs::path& out, const Checkpoint& source) {
 bool is_as_written(const fs::path& path, const Json& entry) {
   std::error_code absent;
   if (entry.value("size", Json{}) != fs::file_size(path, absent) || absent) return false;
-  Hasher hasher;
-  hasher.update(read_all(*open_file(path)));
-  return entry.value("sha256", Json{}) == hasher.finish();
+  return entry.value("sha256", Json{}) == sha256_of(read_all(*open_file(path)));
 }
 
 /// Null if it is missing or unreadable. What a newer one describes is not ours to replace, since we cannot know it all.

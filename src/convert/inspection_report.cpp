@@ -9,8 +9,6 @@
 namespace slipway {
 namespace {
 
-Json or_null(const std::optional<std::string>& text) { return text ? Json(*text) : Json{}; }
-
 /// The names of the tensors that the scan has something to say about.
 struct Findings {
   std::vector<std::string> nan;
@@ -59,14 +57,8 @@ Json model_json(const ModelInspection& model) {
   return document;
 }
 
-/// A name from a file, with anything that a terminal would act on escaped.
-std::string printable(const std::string& name) {
-  const std::string quoted = fmt::format("{:?}", name);
-  return quoted.size() == name.size() + 2 ? name : quoted;
-}
-
 std::string printable_list(std::vector<std::string> names, std::size_t limit) {
-  std::ranges::transform(names, names.begin(), printable);
+  std::ranges::transform(names, names.begin(), printable_name);
   return names.empty() ? "none" : format_list(names, limit);
 }
 
@@ -83,8 +75,8 @@ std::string tensor_table(const ModelInspection& model) {
   for (const StoredTensor& tensor : model.tensors) width = std::max(width, tensor.name.size());
   std::string table;
   for (const StoredTensor& tensor : model.tensors) {
-    table += fmt::format("{:<{}}  {:<7} {}{}\n", printable(tensor.name), std::min(width, max_name_width), tensor.dtype,
-                         format_shape(tensor.shape), remarks(tensor.stats.value_or(ValueStats{})));
+    table += fmt::format("{:<{}}  {:<7} {}{}\n", printable_name(tensor.name), std::min(width, max_name_width),
+                         tensor.dtype, format_shape(tensor.shape), remarks(tensor.stats.value_or(ValueStats{})));
   }
   return table;
 }
@@ -95,9 +87,9 @@ std::string summary(const ModelInspection& model) {
     text += fmt::format("{:<14}{}\n", label, value);
   };
   add("format", model.format);
-  if (model.base_model) add("base model", printable(*model.base_model));
-  add("architecture", printable(model.architecture.value_or("unknown")));
-  if (model.quantization) add("quantization", printable(*model.quantization));
+  if (model.base_model) add("base model", printable_name(*model.base_model));
+  add("architecture", printable_name(model.architecture.value_or("unknown")));
+  if (model.quantization) add("quantization", printable_name(*model.quantization));
   add("parameters", format_count(model.parameters));
   add("tensors", fmt::format("{}, {}", format_count(model.tensors.size()), format_bytes(model.bytes)));
   if (const auto& spec = model.spec) {
@@ -128,7 +120,7 @@ std::string checkpoint_table(std::span<const RunCheckpoint> checkpoints) {
   std::string table = fmt::format(row, "step", "weights", "optimizer", "path");
   for (const RunCheckpoint& checkpoint : checkpoints) {
     table += fmt::format(row, checkpoint.step, format_bytes(checkpoint.weight_bytes),
-                         format_bytes(checkpoint.optimizer_bytes), printable(checkpoint.path));
+                         format_bytes(checkpoint.optimizer_bytes), printable_name(checkpoint.path));
     for (const std::string& problem : checkpoint.problems)
       table += fmt::format("{:12}{}\n", "", one_line(problem, 1000));
   }

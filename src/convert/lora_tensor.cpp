@@ -22,12 +22,6 @@ constexpr std::size_t norm_pass_values = 128 * 1024;
 
 using Values = std::vector<float>;
 
-Values read_values(const Tensor& tensor, const Rect& rect) {
-  Values values(rect.values());
-  tensor.read_f32(rect, values);
-  return values;
-}
-
 }  // namespace
 
 class FactorCache {
@@ -37,7 +31,7 @@ class FactorCache {
     const std::scoped_lock lock{mutex_};
     Entry& entry = entry_for(factor);
     if (const auto found = entry.panels.find(panel.column); found != entry.panels.end()) return found->second;
-    auto values = std::make_shared<const Values>(read_values(*factor, panel));
+    auto values = std::make_shared<const Values>(factor->to_f32(panel));
     // Every row passes over all panels, so if they do not fit, keeping the first ones beats keeping the latest.
     if (entry.values + values->size() <= max_values) {
       entry.values += values->size();
@@ -89,7 +83,7 @@ struct LowRankSum {
     const std::size_t end = rect.column + rect.columns;
     for (std::size_t row = 0; row < rect.rows; row += step) {
       const std::size_t rows = std::min(step, rect.rows - row);
-      const Values left_rows = read_values(left, left.row_range(rect.row + row, rows));
+      const Values left_rows = left.to_f32(left.row_range(rect.row + row, rows));
       for (std::size_t start = rect.column / step * step; start < end; start += step) {
         const std::size_t width = std::min(step, right->columns() - start);
         const auto panel = cache->read(right, {0, rank, start, width});
@@ -163,7 +157,7 @@ class Rescaled {
     for (std::size_t first = 0; first < direction_.rows(); first += step) {
       throw_if_interrupted();
       const std::size_t rows = std::min(step, direction_.rows() - first);
-      const Values block = read_values(direction_, direction_.row_range(first, rows));
+      const Values block = direction_.to_f32(direction_.row_range(first, rows));
       for (std::size_t row = 0; row < rows; ++row) {
         const std::span values{&block[row * columns], columns};
         if (by_column_) {
@@ -215,7 +209,7 @@ Tensor with_bias(Tensor base, const BiasUpdate& update) {
   const Shape shape = base.shape();
   return computed_tensor(shape, [base = std::move(base), update](const Rect& rect, std::span<float> out) {
     base.read_f32(rect, out);
-    const Values values = read_values(update.values, rect);
+    const Values values = update.values.to_f32(rect);
     for (std::size_t i = 0; i < out.size(); ++i) out[i] += values[i] * update.scale;
   });
 }

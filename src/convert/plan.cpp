@@ -1,5 +1,6 @@
 #include "convert/plan.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "convert/plan_weights.h"
@@ -28,6 +29,12 @@ WeightsPlan plan_weights(const Checkpoint& source, const Target& target, const D
   std::unreachable();
 }
 
+bool has_merged_adapter(const Checkpoint& source) {
+  return std::ranges::any_of(source.consumed, [](const ConsumedTensor& tensor) {
+    return tensor.action == "merged" && (tensor.name.contains(".lora_") || tensor.name.contains("trainable_tokens"));
+  });
+}
+
 }  // namespace
 
 ConversionPlan plan_conversion(const Checkpoint& source, const Target& target, const Destination& destination) {
@@ -44,6 +51,9 @@ ConversionPlan plan_conversion(const Checkpoint& source, const Target& target, c
   for (const auto& [name, action, reason] : source.consumed) plan.receipt.tensors.push_back({name, action, reason});
   if (destination.scope == StagedOutput::Scope::folder) {
     for (const auto& [name, file] : weights.side_files) plan.files.push_back({name, copy_of(file)});
+    if (weights.side_files.contains("README.md") && has_merged_adapter(source)) {
+      plan.receipt.notes.emplace_back("README.md is the base model's card; rewrite it before you publish.");
+    }
   }
   for (const auto& [name, content] : plan.files) {
     plan.receipt.files.push_back({name, content.size});

@@ -57,7 +57,7 @@ void write_receipt(const Receipt& receipt, const std::function<void(std::string_
   };
   add_field("format_version", receipt_version);
   add_field("target", receipt.target);
-  add_field("bits_per_weight", receipt.bits_per_weight ? Json(*receipt.bits_per_weight) : Json{});
+  add_field("bits_per_weight", or_null(receipt.bits_per_weight));
   add_field("notes", receipt.notes);
   add_field("choice", receipt.choice ? *receipt.choice : Json{});
   add_list("files", receipt.files, file_record_json);

@@ -1,12 +1,12 @@
 #include "convert/run.h"
 
 #include <algorithm>
-#include <charconv>
 #include <ranges>
 
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/quoting.h"
+#include "base/strings.h"
 #include "convert/run_survey.h"
 #include "convert/source_weights.h"
 
@@ -19,12 +19,6 @@ struct Save {
 
   auto operator<=>(const Save&) const = default;
 };
-
-std::optional<std::uint64_t> whole_number(std::string_view text) {
-  std::uint64_t number = 0;
-  const auto [end, failure] = std::from_chars(text.begin(), text.end(), number);
-  return failure == std::errc{} && end == text.end() ? std::optional{number} : std::nullopt;
-}
 
 std::vector<Save> saves_of(const SourcePlace& place) {
   std::vector<Save> saves;
@@ -56,7 +50,7 @@ SharedFolder latest_complete(const SourceFolder& run, std::span<const Save> save
 }
 
 SharedFolder at_step(const SourceFolder& run, std::span<const Save> saves, const std::string& text) {
-  const std::optional<std::uint64_t> step = whole_number(text);
+  const std::optional<std::uint64_t> step = parse_integer<std::uint64_t>(text);
   if (!step) throw Error{Kind::bad_input, "--step must be a whole number or 'latest', not {:?}", text};
   const auto found = std::ranges::equal_range(saves, *step, {}, &Save::step);
   if (found.empty()) {
@@ -73,7 +67,7 @@ SharedFolder at_step(const SourceFolder& run, std::span<const Save> saves, const
 
 std::optional<std::uint64_t> step_of(std::string_view name) {
   for (const std::string_view prefix : {"checkpoint-", "checkpoint_step_"}) {
-    if (name.starts_with(prefix)) return whole_number(name.substr(prefix.size()));
+    if (name.starts_with(prefix)) return parse_integer<std::uint64_t>(name.substr(prefix.size()));
   }
   return std::nullopt;
 }

@@ -16,6 +16,7 @@
 #include "store/hub.h"
 #include "store/lfs_objects.h"
 #include "store/model_files.h"
+#include "store/private_links.h"
 #include "text/tokenizer.h"
 
 namespace slipway {
@@ -54,8 +55,11 @@ Adapter open_adapter(const SourcePlace& place) {
   const auto* weights = std::ranges::find_first_of(adapter_weights_names, folder.files());
   if (weights != std::end(adapter_weights_names)) folder.fetch(std::vector{std::string{*weights}});
   folder.remember();
-  Adapter adapter =
-      read_adapter(place.file.empty() ? folder.local_path() : folder.local_path() / place.file, open_through_lfs);
+  const auto open = [&](const std::filesystem::path& path) {
+    refuse_private_link(folder.local_path(), path);
+    return open_through_lfs(path);
+  };
+  Adapter adapter = read_adapter(place.file.empty() ? folder.local_path() : folder.local_path() / place.file, open);
   if (step_of(folder.name())) {
     // Its tokenizer may be at the top of its run.
     Checkpoint beside;

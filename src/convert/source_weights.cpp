@@ -75,6 +75,11 @@ void refuse_onnx_source(const StoredWeights& weights) {
               weights.folder->address(weights.file)};
 }
 
+/// Whether DeepSpeed saved into the folder, or into a global_step* folder within it.
+bool has_zero_folder(const SourceFolder& folder) {
+  return is_zero_folder(folder.files()) || std::ranges::any_of(folder.folders(), has_tag_name);
+}
+
 }  // namespace
 
 bool StoredWeights::is_onnx() const { return file.ends_with(".onnx"); }
@@ -91,10 +96,6 @@ std::vector<std::string> StoredWeights::files() const {
   std::vector<std::string> entries = folder->files();
   entries.insert(entries.end(), folder->folders().begin(), folder->folders().end());
   return within(folder->address(""), [&] { return zero_files(entries); });
-}
-
-bool has_zero_folder(const SourceFolder& folder) {
-  return is_zero_folder(folder.files()) || std::ranges::any_of(folder.folders(), has_tag_name);
 }
 
 bool holds_weights(const SourceFolder& folder) {

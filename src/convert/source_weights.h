@@ -23,9 +23,6 @@ struct StoredWeights {
   std::vector<std::string> files() const;
 };
 
-/// Whether DeepSpeed saved into the folder, or into a global_step* folder within it.
-bool has_zero_folder(const SourceFolder& folder);
-
 /// Whether a run's folder holds a model of its own, whole or not. Training scripts leave pickles of all sorts there, so
 /// only those of the usual names count. An ONNX export does not, since it cannot be a source.
 bool holds_weights(const SourceFolder& folder);

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/format.h"
+#include "base/quoting.h"
 #include "jobs/diff.h"
 
 namespace slipway {
@@ -13,11 +14,6 @@ namespace {
 constexpr std::size_t max_rows = 30;
 constexpr std::size_t max_name_width = 60;
 constexpr std::size_t max_named_entries = 5;
-
-template <typename Maybe>
-Json or_null(const Maybe& value) {
-  return value ? Json(*value) : Json{};
-}
 
 Json config_json(const ConfigChange& change) {
   Json json = {{"key", change.key}, {"status", format_as(change.status)}, {"noise", change.noise}};
@@ -44,12 +40,6 @@ Json tensor_json(const TensorChange& change) {
           {"b", or_null(change.b.transform(side))}};
 }
 
-/// Quoted and escaped, unless that would change nothing but the quotes.
-std::string safe_name(std::string_view name) {
-  std::string quoted = fmt::format("{:?}", name);
-  return quoted.size() == name.size() + 2 && !name.empty() ? std::string{name} : std::move(quoted);
-}
-
 struct Row {
   Change status;
   std::string name;
@@ -60,7 +50,7 @@ Row file_row(const FileChange& change) {
   std::string sizes = change.size_a.transform(format_bytes).value_or("");
   const std::string after = change.size_b.transform(format_bytes).value_or("");
   if (!after.empty() && after != sizes) sizes += sizes.empty() ? after : " -> " + after;
-  return {change.status, safe_name(change.path), sizes};
+  return {change.status, printable_name(change.path), sizes};
 }
 
 Row config_row(const ConfigChange& change) {
@@ -71,15 +61,15 @@ Row config_row(const ConfigChange& change) {
   if (!change.entries.empty() && change.entries.size() <= max_named_entries) {
     std::vector<std::string> keys;
     keys.reserve(change.entries.size());
-    for (const ConfigChange& entry : change.entries) keys.push_back(safe_name(entry.key));
+    for (const ConfigChange& entry : change.entries) keys.push_back(printable_name(entry.key));
     detail += fmt::format(" (at {})", format_list(keys));
   }
-  return {change.status, safe_name(change.key), detail};
+  return {change.status, printable_name(change.key), detail};
 }
 
 std::string describe_values(const TensorComparison& values) {
   if (values.equal()) return "the same values";
-  std::string count = format_count(values.differing_values) + (values.differing_values == 1 ? " value" : " values");
+  std::string count = format_counted(values.differing_values, "value");
   if (values.differing_nonfinite > 0) {
     return fmt::format("{}, {} of them NaN or infinite", count, format_count(values.differing_nonfinite));
   }
@@ -99,7 +89,7 @@ Row tensor_row(const TensorChange& change) {
   } else {
     detail = change.a && change.b ? side(*change.a) + " -> " + side(*change.b) : side(change.a ? *change.a : *change.b);
   }
-  return {change.status, safe_name(change.name), detail};
+  return {change.status, printable_name(change.name), detail};
 }
 
 /// Those that could not be measured, and then the largest relative errors.

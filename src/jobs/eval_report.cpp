@@ -42,7 +42,6 @@ std::string conclude(const EvalResult& best, const EvalResult& runner_up) {
 }  // namespace
 
 Json evaluation_json(const Evaluation& evaluation) {
-  const auto or_null = [](const auto& value) { return value ? Json(*value) : Json{}; };
   const std::vector<EvalResult>& results = evaluation.results;
   Json json = {{"tokens", evaluation.tokens},
                {"best", results.front().source},

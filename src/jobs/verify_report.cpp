@@ -18,11 +18,11 @@ Json verification_json(const Verification& verification) {
   Json json = {{"passed", verification.passed},
                {"failure", verification.passed ? Json{} : Json(verification.failure)},
                {"method", verification.why_no_logits ? "tensors" : "logits"},
-               {"why_no_logits", verification.why_no_logits ? Json(*verification.why_no_logits) : Json{}},
+               {"why_no_logits", or_null(verification.why_no_logits)},
                {"tensors", verification.tensors},
                {"quantized_tensors", verification.quantized_tensors},
                {"tokens", logits.tokens},
-               {"max_kl", verification.max_kl ? Json(*verification.max_kl) : Json{}}};
+               {"max_kl", or_null(verification.max_kl)}};
   add_estimate(json, "mean_kl", logits.mean_kl);
   add_estimate(json, "top1_agreement", logits.top1_agreement);
   add_estimate(json, "source_perplexity", logits.source_perplexity);

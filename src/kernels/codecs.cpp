@@ -95,13 +95,7 @@ void encode_q8_0(std::span<const float> in, std::span<std::byte> out) {
   }
 }
 
-float max_magnitude(std::span<const float> values) {
-  Ints largest = hn::Zero(di);
-  for (std::size_t i = 0; i < values.size(); i += lanes) {
-    largest = hn::Max(largest, magnitude_bits(load_or(0, values.data(), i, values.size())));
-  }
-  return std::bit_cast<float>(hn::ReduceMax(di, largest));
-}
+float max_magnitude(std::span<const float> values) { return largest_magnitude(values); }
 
 }  // namespace
 }  // namespace slipway::kernels::HWY_NAMESPACE

@@ -38,21 +38,6 @@ struct DeviationSums {
   HWY_INLINE Deviation total() const { return {total_of(squares), total_of(errors), hn::ReduceMax(df, largest)}; }
 };
 
-/// NaN if there is one.
-HWY_INLINE float largest_magnitude(std::span<const float> values) {
-  Ints largest = hn::Zero(di);
-  std::size_t i = 0;
-  for (; i + 2 * lanes <= values.size(); i += 2 * lanes) {
-    const Ints pair =
-        hn::Max(magnitude_bits(hn::LoadU(df, &values[i])), magnitude_bits(hn::LoadU(df, &values[i + lanes])));
-    largest = hn::Max(largest, pair);
-  }
-  for (; i < values.size(); i += lanes) {
-    largest = hn::Max(largest, magnitude_bits(load_or(0, values.data(), i, values.size())));
-  }
-  return std::bit_cast<float>(hn::ReduceMax(di, largest));
-}
-
 /// For finite values that the type can hold.
 template <Arithmetic Type>
 HWY_INLINE Floats round_to(Floats values) {

@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <numbers>
+#include <span>
 
 #ifndef SLIPWAY_UNROLL
 /// Arrays of vectors stay in registers only if every loop over them is unrolled.
@@ -91,6 +92,21 @@ HWY_INLINE Floats exponential(Floats x) {
 HWY_INLINE Floats load_or(float filler, const float* values, std::size_t first, std::size_t size) {
   if (HWY_LIKELY(first + lanes <= size)) return hn::LoadU(df, values + first);
   return first < size ? hn::LoadNOr(hn::Set(df, filler), df, values + first, size - first) : hn::Set(df, filler);
+}
+
+/// NaN if there is one.
+HWY_INLINE float largest_magnitude(std::span<const float> values) {
+  Ints largest = hn::Zero(di);
+  std::size_t i = 0;
+  for (; i + 2 * lanes <= values.size(); i += 2 * lanes) {
+    const Ints pair =
+        hn::Max(magnitude_bits(hn::LoadU(df, &values[i])), magnitude_bits(hn::LoadU(df, &values[i + lanes])));
+    largest = hn::Max(largest, pair);
+  }
+  for (; i < values.size(); i += lanes) {
+    largest = hn::Max(largest, magnitude_bits(load_or(0, values.data(), i, values.size())));
+  }
+  return std::bit_cast<float>(hn::ReduceMax(di, largest));
 }
 
 /// Stores the lanes that fall within `values[first, size)`.

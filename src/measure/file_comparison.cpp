@@ -15,7 +15,7 @@ std::string sha256_of(const ListedFile& file) {
 }
 
 std::string git_sha1_of(const ListedFile& file) {
-  return file.git_sha1.empty() ? git_sha1_of_source(*file.open()) : file.git_sha1;
+  return file.git_sha1.empty() ? git_blob_id(*file.open()) : file.git_sha1;
 }
 
 bool same_content(const ListedFile& a, const ListedFile& b, ThreadPool& pool) {

@@ -8,15 +8,6 @@
 #include "base/interrupt.h"
 
 namespace slipway {
-namespace {
-
-std::vector<float> f32_values_in(const Tensor& tensor, const Rect& rect) {
-  std::vector<float> values(rect.values());
-  tensor.read_f32(rect, values);
-  return values;
-}
-
-}  // namespace
 
 RoundingCheck check_rounding(const Tensor& original, const Tensor& restored, const QuantizedWeight& quantized,
                              ThreadPool& pool) {
@@ -33,9 +24,9 @@ RoundingCheck check_rounding(const Tensor& original, const Tensor& restored, con
   float largest_original = 0;
   pool.for_each(pieces.size(), [&](std::size_t index) {
     throw_if_interrupted();
-    const std::vector<float> wanted = f32_values_in(original, pieces[index]);
-    const std::vector<float> found = f32_values_in(restored, pieces[index]);
-    const std::vector<float> tolerance = f32_values_in(quantized.tolerance, pieces[index]);
+    const std::vector<float> wanted = original.to_f32(pieces[index]);
+    const std::vector<float> found = restored.to_f32(pieces[index]);
+    const std::vector<float> tolerance = quantized.tolerance.to_f32(pieces[index]);
     RoundingCheck piece;
     float largest = 0;
     for (std::size_t i = 0; i < wanted.size(); ++i) {

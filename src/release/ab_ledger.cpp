@@ -14,8 +14,6 @@ std::optional<std::string> ab_text_or_none(const SqlRow& row, int column) {
   return row.is_null(column) ? std::nullopt : std::optional{row.text(column)};
 }
 
-Json ab_text_or_null(const std::optional<std::string>& text) { return text ? Json(*text) : Json(); }
-
 }  // namespace
 
 Json ab_json(const AbTest& test) {
@@ -23,7 +21,7 @@ Json ab_json(const AbTest& test) {
   return {{"id", test.id},
           {"challenger", test.settings.challenger},
           {"champion", test.settings.champion},
-          {"judge", ab_text_or_null(test.settings.judge)},
+          {"judge", or_null(test.settings.judge)},
           {"prompts", test.settings.judge ? Json(test.prompts) : Json()},
           {"status", test.status},
           {"outcome", test.status == "done" ? Json(ab_outcome_name(*test.outcome())) : Json()},
@@ -39,8 +37,8 @@ Json ab_json(const AbTest& test) {
           {"win_rate_high", rate ? Json(rate->high) : Json()},
           {"p_value", anytime_p_value(test.results)},
           {"promote", test.settings.promote},
-          {"promoted", ab_text_or_null(test.promoted)},
-          {"reason", ab_text_or_null(test.reason)},
+          {"promoted", or_null(test.promoted)},
+          {"reason", or_null(test.reason)},
           {"exit_status", test.is_open() ? Json() : Json(test.exit_status)},
           {"timestamp", test.timestamp}};
 }

@@ -24,9 +24,10 @@ std::string ab_cause(const AbTest& test) { return fmt::format("A/B test {}", tes
 
 std::string ab_result_line(const AbTest& test) {
   constexpr std::string_view endings[] = {"wins against", "loses to", "shows no difference from"};
-  return fmt::format("{} {} {}, with {} wins, {} losses and {} ties", test.settings.challenger,
-                     endings[std::to_underlying(*test.outcome())], test.settings.champion, test.results.wins,
-                     test.results.losses, test.results.ties);
+  return fmt::format("{} {} {}, with {}, {} and {}", test.settings.challenger,
+                     endings[std::to_underlying(*test.outcome())], test.settings.champion,
+                     format_counted(test.results.wins, "win"), format_counted(test.results.losses, "loss", "losses"),
+                     format_counted(test.results.ties, "tie"));
 }
 
 std::optional<Error> failure_of_judging(Platform& platform, BattleLog& battles, std::int64_t id) {

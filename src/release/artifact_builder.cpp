@@ -19,9 +19,7 @@ namespace {
 std::string recipe_of(const std::string& digest, const std::string& target, const TypeLimits& limits) {
   Json parts = Json::array({digest, target});
   if (needs_choice(parse_target(target))) parts.push_back(Json::array({limits.max_kl, limits.max_bytes}));
-  Hasher hasher;
-  hasher.update(dump_json(parts));
-  return hasher.finish();
+  return sha256_of(dump_json(parts));
 }
 
 Verification compare_reward(const Checkpoint& source, const Checkpoint& copy, std::size_t threads) {

@@ -57,7 +57,7 @@ std::string release_slug(std::string_view name) {
 void Catalog::add(const ReleaseId& id, const Submission& submission, const SourceFolders& folders,
                   std::string_view status, std::string_view cause, std::string_view timestamp) {
   const std::string key = id.text();
-  const Json folder_list = folders ? Json(*folders) : Json{};
+  const Json folder_list = or_null(folders);
   ledger_.transaction([&] {
     ledger_.execute(
         "INSERT INTO releases VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 'null'), ?)",

@@ -39,9 +39,7 @@ std::string cluster_name(std::string_view platform_id, std::string_view deployme
   // KServe makes NAME-predictor-NAMESPACE one label of a host name, which may have 63 characters.
   name = name.substr(0, 23);
   if (!name.ends_with('-')) name += '-';
-  Hasher hasher;
-  hasher.update(fmt::format("{}/{}", platform_id, deployment_id));
-  return name + hasher.finish().substr(0, 8);
+  return name + sha256_of(fmt::format("{}/{}", platform_id, deployment_id)).substr(0, 8);
 }
 
 void require_fit_for_cluster(const Deployment& deployment) {

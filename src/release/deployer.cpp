@@ -31,7 +31,7 @@ std::unique_ptr<Deployer> make_deployer(std::string_view name, const ClusterOpti
                 "--image, --namespace, --store-secret, --gpus, --ready-timeout and the --replica flags need a cluster; "
                 "give --deployer nomad or kserve"};
   }
-  return make_local_deployer();
+  return make_local_deployer(platform_id);
 }
 
 }  // namespace slipway

@@ -52,7 +52,7 @@ class Deployer {
   /// The ids of all that this platform has running, including what an earlier run of it started.
   virtual std::vector<std::string> running() = 0;
 
-  /// What deploy() would give its scheduler, as text. Throws bad_input if this deployer has no such thing.
+  /// What deploy() would give its scheduler, as text.
   virtual std::string manifest(const Deployment& deployment) = 0;
 };
 

@@ -29,7 +29,13 @@ std::string ForegroundShip::release() const {
 
 std::string ForegroundShip::submit(const Submission& submission) {
   const std::scoped_lock lock{mutex_};
-  release_ = platform_.submit(submission);
+  // Shipping a release's own folder gives such a name. Requests reach it as long as that release does not run.
+  const std::string& name = submission.name;
+  const auto would_run = [](const std::string& status) { return is_serving(status) || status == "pending"; };
+  const bool is_idle_id = platform_.catalog().has(name) &&
+                          (std::ranges::contains(predecessors_, name) || !would_run(platform_.status(name)));
+  release_ = platform_.submit(submission, {}, "submitted", is_idle_id);
+  if (is_idle_id) log_info("warning: other commands take {} for the earlier release; this one is {}", name, release_);
   platform_.catalog().note(release_, {{"foreground", true}});
   return release_;
 }

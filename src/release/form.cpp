@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/quoting.h"
+#include "base/strings.h"
 
 namespace slipway {
 namespace {
@@ -52,14 +53,6 @@ std::optional<std::string> form_text(const Json& value) {
 }
 
 }  // namespace
-
-std::string ascii_lowered(std::string_view text) {
-  std::string lowered{text};
-  for (char& letter : lowered) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return lowered;
-}
 
 Form::Form(const Json& object, std::string path, std::vector<FieldProblem>& problems)
     : object_{object}, path_{std::move(path)}, problems_{problems} {}

@@ -51,6 +51,4 @@ class Form {
   std::vector<std::string> asked_;
 };
 
-std::string ascii_lowered(std::string_view text);
-
 }  // namespace slipway

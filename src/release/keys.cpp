@@ -69,9 +69,7 @@ bool looks_like_key(std::string_view secret) { return secret.starts_with(issued_
 
 std::string key_digest(std::string_view secret) {
   // A key is 192 random bits, so a slow hash would add nothing.
-  Hasher hasher;
-  hasher.update(secret);
-  return hasher.finish();
+  return sha256_of(secret);
 }
 
 Json key_json(const AccessKey& key) {

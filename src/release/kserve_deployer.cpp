@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "base/wait.h"
 #include "release/kserve_cluster.h"
 #include "release/kserve_manifest.h"
 #include "release/kserve_status.h"

@@ -27,9 +27,9 @@ constexpr const char* schema_1[] = {
 /// A released schema never changes: a change is a further entry.
 constexpr Migration ledger_migrations[] = {schema_1};
 
-std::filesystem::path ledger_path(const std::filesystem::path& home) { return home / "ledger.db"; }
-
 }  // namespace
+
+std::filesystem::path ledger_path(const std::filesystem::path& home) { return home / "ledger.db"; }
 
 bool has_ledger(const std::filesystem::path& home) { return entry_exists(ledger_path(home)); }
 

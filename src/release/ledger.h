@@ -11,6 +11,7 @@
 
 namespace slipway {
 
+std::filesystem::path ledger_path(const std::filesystem::path& home);
 bool has_ledger(const std::filesystem::path& home);
 
 /// Opens HOME/ledger.db at the current schema, making or migrating it if need be. Other processes may have it open.

@@ -7,7 +7,7 @@
 #include <ranges>
 #include <thread>
 
-#include "base/error.h"
+#include "release/kserve_manifest.h"
 #include "release/supervised_replica.h"
 
 namespace slipway {
@@ -18,6 +18,7 @@ constexpr std::chrono::seconds router_notice{1};
 
 class LocalDeployer final : public Deployer {
  public:
+  explicit LocalDeployer(std::string platform_id) : platform_id_{std::move(platform_id)} {}
   ~LocalDeployer() override {
     for (const Replicas& replicas : deployments_ | std::views::values) request_stop(replicas);
   }
@@ -63,10 +64,8 @@ class LocalDeployer final : public Deployer {
     return deployments_ | std::views::keys | std::ranges::to<std::vector>();
   }
 
-  std::string manifest(const Deployment& deployment) override {
-    throw Error{Kind::bad_input, "{} has no manifest, since its replicas are this platform's own children",
-                deployment.id};
-  }
+  /// Local replicas have no manifest of their own, but a cluster can run the same release.
+  std::string manifest(const Deployment& deployment) override { return kserve_manifest(deployment, {}, platform_id_); }
 
  private:
   using Replicas = std::vector<std::unique_ptr<SupervisedReplica>>;
@@ -98,12 +97,15 @@ class LocalDeployer final : public Deployer {
     request_stop(leaving);
   }
 
+  std::string platform_id_;
   std::mutex mutex_;
   std::map<std::string, Replicas> deployments_;
 };
 
 }  // namespace
 
-std::unique_ptr<Deployer> make_local_deployer() { return std::make_unique<LocalDeployer>(); }
+std::unique_ptr<Deployer> make_local_deployer(const std::string& platform_id) {
+  return std::make_unique<LocalDeployer>(platform_id);
+}
 
 }  // namespace slipway

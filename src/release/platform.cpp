@@ -11,7 +11,6 @@
 #include "release/adoption.h"
 #include "release/artifact_store.h"
 #include "release/artifacts.h"
-#include "release/kserve_manifest.h"
 #include "release/ledger.h"
 #include "release/leftovers.h"
 #include "release/platform_parts.h"
@@ -73,7 +72,8 @@ Catalog& Platform::catalog() { return parts_->catalog; }
 Router& Platform::router() { return parts_->router; }
 const PlatformOptions& Platform::options() const { return parts_->options; }
 
-std::string Platform::submit(const Submission& submission, const SourceFolders& folders, std::string_view cause) {
+std::string Platform::submit(const Submission& submission, const SourceFolders& folders, std::string_view cause,
+                             bool takes_id_as_name) {
   check_submission(submission, options());
   const std::scoped_lock lock{parts_->changes};
   ReleaseId id{release_slug(submission.name)};
@@ -85,7 +85,7 @@ std::string Platform::submit(const Submission& submission, const SourceFolders& 
            database().integer("SELECT 1 FROM releases WHERE name = ?", {text});
   };
   while (is_taken(id.text())) ++id.version;
-  if (catalog().has(submission.name)) {
+  if (!takes_id_as_name && catalog().has(submission.name)) {
     throw SubmissionError{
         "the submission",
         {{"model_name",
@@ -125,10 +125,7 @@ std::vector<Json> Platform::records() {
 void Platform::log(const std::string& id, std::string_view line) { parts_->log(resolve(id), line); }
 
 std::string Platform::manifest(const std::string& id) {
-  const Deployment deployment = deployment_of(*parts_, resolve(id));
-  // Local replicas have no manifest of their own, but a cluster can run the same release.
-  if (options().deployer == "local") return kserve_manifest(deployment, {}, cluster_platform_id(database()));
-  return parts_->deployer->manifest(deployment);
+  return parts_->deployer->manifest(deployment_of(*parts_, resolve(id)));
 }
 
 }  // namespace slipway

@@ -41,9 +41,10 @@ class Platform {
   Router& router();
   const PlatformOptions& options() const;
 
-  /// Returns the new id at once.
+  /// Returns the new id at once. A name that is a release's id is refused, since the id hides it, unless
+  /// `takes_id_as_name`.
   std::string submit(const Submission& submission, const SourceFolders& folders = {},
-                     std::string_view cause = "submitted");
+                     std::string_view cause = "submitted", bool takes_id_as_name = false);
 
   std::string resolve(const std::string& id_or_name);
   std::string status(const std::string& id);

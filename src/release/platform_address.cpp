@@ -37,6 +37,9 @@ std::optional<PlatformAddress> read_address(const std::filesystem::path& path) {
   return PlatformAddress{address["url"].text(), address["token"].text()};
 }
 
+/// Whether a platform holds the home, as it does from before it answers until its replicas have stopped.
+bool is_home_in_use(const std::filesystem::path& home) { return open_if_locked(home / "platform.lock").get() >= 0; }
+
 }  // namespace
 
 PublishedAddress::PublishedAddress(const std::filesystem::path& home, const PlatformAddress& address)
@@ -65,7 +68,5 @@ std::optional<PlatformAddress> find_platform(const std::filesystem::path& home) 
   }
   return std::nullopt;
 }
-
-bool is_home_in_use(const std::filesystem::path& home) { return open_if_locked(home / "platform.lock").get() >= 0; }
 
 }  // namespace slipway

@@ -31,7 +31,4 @@ class PublishedAddress {
 /// Nothing if no platform is running there. Waits for one that is starting or stopping.
 std::optional<PlatformAddress> find_platform(const std::filesystem::path& home);
 
-/// Whether a platform holds the home, as it does from before it answers until its replicas have stopped.
-bool is_home_in_use(const std::filesystem::path& home);
-
 }  // namespace slipway

@@ -1,12 +1,12 @@
 #include "release/routed_replica.h"
 
 #include <chrono>
-#include <condition_variable>
 #include <utility>
 
 #include "base/error.h"
 #include "base/field.h"
 #include "base/progress.h"
+#include "base/wait.h"
 
 namespace slipway {
 namespace {
@@ -82,13 +82,6 @@ void RoutedReplica::keep_probing(const std::stop_token& stop) {
     probed_ = true;
     probed_.notify_all();
   } while (pause_unless_stopped(stop, healthy_ ? healthy_probe_interval_s : unhealthy_probe_interval_s));
-}
-
-bool pause_unless_stopped(const std::stop_token& stop, double seconds) {
-  std::mutex mutex;
-  std::unique_lock lock{mutex};
-  std::condition_variable_any{}.wait_for(lock, stop, std::chrono::duration<double>{seconds}, [] { return false; });
-  return !stop.stop_requested();
 }
 
 }  // namespace slipway

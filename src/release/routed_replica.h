@@ -52,7 +52,4 @@ class RoutedReplica {
   std::jthread prober_;
 };
 
-/// Returns false, at once, when asked to stop.
-bool pause_unless_stopped(const std::stop_token& stop, double seconds);
-
 }  // namespace slipway

@@ -10,6 +10,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/quoting.h"
+#include "base/wait.h"
 
 namespace slipway {
 namespace {

@@ -12,12 +12,6 @@
 namespace slipway {
 namespace {
 
-std::string text_digest(std::string_view text) {
-  Hasher hasher;
-  hasher.update(text);
-  return hasher.finish();
-}
-
 std::string tensor_digest(const Tensor& tensor, Progress& progress) {
   Hasher hasher;
   std::vector<std::byte> buffer;
@@ -52,8 +46,8 @@ std::string checkpoint_digest(const Checkpoint& checkpoint, std::size_t threads)
     parts.push_back(Json::array({name, info(tensor.dtype()).name, tensor.shape(), same_as, digests[index]}));
   }
   for (const auto& [name, action, reason] : checkpoint.consumed) parts.push_back(Json::array({name, action, reason}));
-  for (const auto& [name, file] : checkpoint.files) parts.push_back(Json::array({name, text_digest(read_all(*file))}));
-  return text_digest(dump_json(parts));
+  for (const auto& [name, file] : checkpoint.files) parts.push_back(Json::array({name, sha256_of(read_all(*file))}));
+  return sha256_of(dump_json(parts));
 }
 
 }  // namespace slipway

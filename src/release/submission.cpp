@@ -8,6 +8,7 @@
 #include "base/byte_source.h"
 #include "base/environment.h"
 #include "base/field.h"
+#include "base/strings.h"
 #include "chat/engine_choice.h"
 #include "release/form.h"
 #include "release/submission_chat.h"
@@ -32,13 +33,15 @@ bool path_is_there(const std::filesystem::path& path) {
 }
 
 /// What is on this machine becomes an absolute path, and what may be a Hub name or an address stays as it is.
-std::string locate_source(const std::string& source, const std::filesystem::path& base) {
+std::string locate_source(const std::string& source, const SubmissionRules& rules) {
+  const std::filesystem::path& base = rules.base;
   if (base.empty() || source.contains("://")) return source;
   const std::optional<std::string> home = source.starts_with("~/") ? environment_value({"HOME"}) : std::nullopt;
   const std::filesystem::path path =
       std::filesystem::absolute(home ? *home / std::filesystem::path{source.substr(2)} : base / source);
   if (path_is_there(path)) return std::filesystem::weakly_canonical(path.parent_path()) / path.filename();
   if (source.starts_with('.') || source.starts_with('/') || home) {
+    if (rules.allows_missing_paths) return path.lexically_normal();
     throw Error{Kind::not_found, "{} does not exist", path.lexically_normal()};
   }
   return source;
@@ -74,7 +77,7 @@ class SubmissionReader {
       if (value.empty()) throw Error{Kind::bad_input, "is empty; give a folder, a file, a Hub name or s3://..."};
       if (value.contains('\0')) throw Error{Kind::bad_input, "has a zero byte in it"};
       if (!is_used) return;
-      value = locate_source(value, rules_.base);
+      value = locate_source(value, rules_);
       if (rules_.check) rules_.check(field, value);
     });
     return value;

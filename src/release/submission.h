@@ -57,7 +57,8 @@ struct SubmissionRules {
   /// Paths that exist, relative to this folder, become absolute, and one that is missing is a problem. Empty leaves
   /// every source as it is.
   std::filesystem::path base;
-  bool needs_model = true;  ///< `serve --config` is given its model apart.
+  bool allows_missing_paths = false;  ///< They are left for the fetch stage to report.
+  bool needs_model = true;            ///< `serve --config` is given its model apart.
   bool has_default_reward = true;
   /// Sees each SOURCE, and the engine, with its field's name. What it throws becomes that field's problem.
   std::function<void(std::string_view field, const std::string& value)> check;

@@ -83,8 +83,7 @@ std::optional<Error> SupervisedReplica::run_server(const std::stop_token& stop) 
   std::optional<Subprocess> server;
   try {
     // Any user can read a command line, so the key travels in the environment.
-    server.emplace(replica_command(deployment_),
-                   std::map<std::string, std::string>{{"SLIPWAY_API_KEY", deployment_.api_key}},
+    server.emplace(replica_command(deployment_), Subprocess::Variables{{"SLIPWAY_API_KEY", deployment_.api_key}},
                    Subprocess::Errors::with_output);
     std::string complaint;
     while (const std::optional<std::string> line = server->read_line()) {

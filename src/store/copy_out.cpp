@@ -1,5 +1,7 @@
 #include "store/copy_out.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -58,6 +60,22 @@ std::optional<fs::file_time_type> time_of_copy(const fs::path& path) {
   return absent ? std::nullopt : std::optional{time};
 }
 
+/// The subfolder from which the file can be renamed into place: empty, unless a link or a mount on its way leads to
+/// another file system.
+fs::path staging_root(const fs::path& folder, const fs::path& name) {
+  fs::path root;
+  fs::path inner;
+  struct stat outside{};
+  if (::stat(folder.c_str(), &outside) != 0) return root;
+  for (const fs::path& part : name.parent_path()) {
+    struct stat inside{};
+    if (::stat((folder / (inner /= part)).c_str(), &inside) != 0) break;
+    if (inside.st_dev != outside.st_dev) root = inner;
+    outside = inside;
+  }
+  return root;
+}
+
 }  // namespace
 
 void copy_out(const PulledFiles& files, const fs::path& folder, bool force) {
@@ -65,7 +83,10 @@ void copy_out(const PulledFiles& files, const fs::path& folder, bool force) {
     return time_of_copy(folder / name) &&
            same_content(*open_through_lfs(files.folder / name), *open_file(folder / name));
   };
-  StagedOutput::recover(folder, StagedOutput::Scope::files);
+  const auto size_of = [&](const std::string& name) { return open_through_lfs(files.folder / name)->size(); };
+  std::map<fs::path, std::vector<std::string>> by_root;
+  for (const std::string& name : files.names) by_root[staging_root(folder, name)].push_back(name);
+  for (const auto& [root, names] : by_root) StagedOutput::recover(folder / root, StagedOutput::Scope::files);
   std::map<std::string, std::optional<fs::file_time_type>> seen;
   std::set<std::string> needed;
   std::vector<std::string> differing;
@@ -75,7 +96,7 @@ void copy_out(const PulledFiles& files, const fs::path& folder, bool force) {
     if (is_there(name)) continue;
     if (seen[name]) differing.push_back(name);
     needed.insert(name);
-    total_bytes += open_through_lfs(files.folder / name)->size();
+    total_bytes += size_of(name);
   }
   if (!differing.empty() && !force) {
     throw Error{Kind::bad_input, "{} already has a different {}; give --force to replace, or another folder", folder,
@@ -87,19 +108,33 @@ void copy_out(const PulledFiles& files, const fs::path& folder, bool force) {
   }
   if (needed.empty()) return;
 
-  StagedOutput output{folder, StagedOutput::Scope::files};
-  output.require_space(total_bytes);
-  Progress progress{"copying", total_bytes, Progress::Unit::bytes};
-  for (const std::string& name : needed) {
-    copy_bytes(*open_through_lfs(files.folder / name), output.create(name), progress);
-  }
-  output.commit([&] {
-    for (const auto& [name, time] : seen) {
-      if (time_of_copy(folder / name) == time || (force && needed.contains(name)) || is_there(name)) continue;
-      throw Error{Kind::environment, "{}: something else wrote it meanwhile; pull again", folder / name};
+  std::map<fs::path, StagedOutput> outputs;
+  std::map<fs::path, std::set<std::string>> arriving;  // By their paths from each root.
+  for (const auto& [root, names] : by_root) {
+    std::uint64_t bytes = 0;
+    for (const std::string& name : names) {
+      if (!needed.contains(name)) continue;
+      arriving[root].insert(fs::path{name}.lexically_relative(root));
+      bytes += size_of(name);
     }
-    return needed;
-  });
+    if (!arriving.contains(root)) continue;
+    outputs.try_emplace(root, folder / root, StagedOutput::Scope::files).first->second.require_space(bytes);
+  }
+  Progress progress{"copying", total_bytes, Progress::Unit::bytes};
+  for (auto& [root, output] : outputs) {
+    for (const std::string& path : arriving.at(root)) {
+      copy_bytes(*open_through_lfs(files.folder / root / path), output.create(path), progress);
+    }
+  }
+  for (auto& [root, output] : outputs) {
+    output.commit([&] {
+      for (const std::string& name : by_root.at(root)) {
+        if (time_of_copy(folder / name) == seen[name] || (force && needed.contains(name)) || is_there(name)) continue;
+        throw Error{Kind::environment, "{}: something else wrote it meanwhile; pull again", folder / name};
+      }
+      return arriving.at(root);
+    });
+  }
 }
 
 }  // namespace slipway

@@ -4,23 +4,16 @@
 #include <ranges>
 #include <utility>
 
-#include "base/byte_source.h"
 #include "base/error.h"
-#include "base/file.h"
 #include "base/interrupt.h"
+#include "base/program_call.h"
 #include "base/quoting.h"
-#include "base/subprocess.h"
 
 namespace slipway {
 namespace {
 
-/// A Subprocess has no stdin and shares our stderr, so a shell gives it files for both. No argument is expanded.
-constexpr std::string_view git_launcher =
-    "unset GIT_DIR GIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_NAMESPACE\n"
-    "if [ -n \"$SLIPWAY_GIT_INDEX\" ]; then export GIT_INDEX_FILE=\"$SLIPWAY_GIT_INDEX\"; fi\n"
-    "exec <\"$0/in\" >\"$0/out\" 2>\"$0/err\"\n"
-    "exec git \"$@\"";
-constexpr int no_such_program = 127;
+constexpr const char* repository_variables[] = {"GIT_DIR",        "GIT_WORK_TREE",        "GIT_COMMON_DIR",
+                                                "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"};
 
 std::string without_line_break(std::string text) {
   if (text.ends_with('\n')) text.pop_back();
@@ -34,18 +27,19 @@ Git::Git(std::filesystem::path folder)
       scratch_{absolute(std::filesystem::temp_directory_path()), std::filesystem::perms::owner_all} {}
 
 std::optional<std::string> Git::try_run(const std::vector<std::string>& arguments, const GitInput& input) {
-  File in{scratch() / "in", File::Mode::update};
-  in.truncate(0);
-  in.write_at(0, std::as_bytes(std::span{input.text}));
-  std::vector<std::string> command{"/bin/sh", "-c", std::string{git_launcher}, scratch(), "-C", folder_};
-  command.insert(command.end(), arguments.begin(), arguments.end());
   // Under SIGKILL, git would leave its lock files to stop every later command.
-  Subprocess process{command, {{"SLIPWAY_GIT_INDEX", input.index}}, Subprocess::Errors::to_stderr, SIGTERM};
-  std::optional<ProcessEnd> end;
-  while (!(end = process.wait(0.1))) throw_if_interrupted();
-  if (end->status == no_such_program) throw Error{Kind::environment, "there is no `git` on PATH; install Git"};
-  if (end->status != 0 || end->signal != 0) return std::nullopt;
-  return read_all(*open_file(scratch() / "out"));
+  ProgramCall call{.command = {"git", "-C", folder_},
+                   .input = input.text,
+                   .while_waiting = throw_if_interrupted,
+                   .ending_signal = SIGTERM};
+  call.command.insert(call.command.end(), arguments.begin(), arguments.end());
+  for (const char* name : repository_variables) call.variables[name] = std::nullopt;
+  if (!input.index.empty()) call.variables["GIT_INDEX_FILE"] = input.index.string();
+  std::optional<ProgramResult> result = call_program(call);
+  if (!result) throw Error{Kind::environment, "there is no `git` on PATH; install Git"};
+  complaint_ = one_line(without_line_break(std::move(result->errors)), 600);
+  if (!result->succeeded) return std::nullopt;
+  return std::move(result->output);
 }
 
 std::string Git::run(const std::vector<std::string>& arguments, const GitInput& input) {
@@ -59,10 +53,6 @@ std::string Git::line(const std::vector<std::string>& arguments, const GitInput&
 
 std::optional<std::string> Git::ask(const std::vector<std::string>& arguments) {
   return try_run(arguments, {}).transform(without_line_break);
-}
-
-std::string Git::complaint() const {
-  return one_line(without_line_break(read_all(*open_file(scratch() / "err"))), 600);
 }
 
 std::vector<std::string> git_records(const std::string& output) {

@@ -26,7 +26,7 @@ class Git {
   /// Nothing if git fails, as it does for a setting or a name that does not exist.
   std::optional<std::string> ask(const std::vector<std::string>& arguments);
   /// What the last command wrote to stderr, on one line.
-  std::string complaint() const;
+  const std::string& complaint() const { return complaint_; }
 
   /// A private folder that ends with this object.
   const std::filesystem::path& scratch() const { return scratch_.path(); }
@@ -36,6 +36,7 @@ class Git {
 
   std::filesystem::path folder_;
   StagingFolder scratch_;
+  std::string complaint_;
 };
 
 /// The records of an output that was asked for with -z.

@@ -37,10 +37,7 @@ GitRepository::GitRepository(const std::filesystem::path& worktree) : git_{workt
 }
 
 std::string GitRepository::blob_id(const ByteSource& content, Progress* progress) const {
-  Hasher hasher{has_sha256_ids_ ? Hasher::Algorithm::sha256 : Hasher::Algorithm::sha1};
-  hasher.update(fmt::format("blob {}{}", content.size(), '\0'));
-  hash_source(content, hasher, progress);
-  return hasher.finish();
+  return git_blob_id(content, progress, has_sha256_ids_ ? Hasher::Algorithm::sha256 : Hasher::Algorithm::sha1);
 }
 
 std::vector<std::string> GitRepository::write_blobs(const std::vector<SharedBytes>& contents) {

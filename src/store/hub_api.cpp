@@ -35,10 +35,6 @@ HubApi::HubApi(const HubSettings& settings, const HubLocation& location)
       host_{origin_of(settings.endpoint)->text()},
       client_{settings, location} {}
 
-std::string HubApi::url(std::string_view route, const std::string& revision) const {
-  return fmt::format("{}/api/models/{}/{}/{}", settings_.endpoint, location_.repository, route, url_encode(revision));
-}
-
 std::string HubApi::page(std::string_view path) const {
   return fmt::format("{}/{}/{}", host_, location_.repository, path);
 }

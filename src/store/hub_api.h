@@ -23,8 +23,9 @@ class HubApi {
   const HubLocation& location() const { return location_; }
   HubClient& client() { return client_; }
 
-  /// ENDPOINT/api/models/REPOSITORY/ROUTE/REVISION
-  std::string url(std::string_view route, const std::string& revision) const;
+  std::string url(std::string_view route, const std::string& revision) const {
+    return client_.api_url(route, revision);
+  }
   /// Of a page for people, such as "commit/ID".
   std::string page(std::string_view path) const;
 

@@ -44,9 +44,11 @@ class HubClient {
   /// Says why a request for `subject` failed and what to do.
   Error explain(const ClientResult& result, std::string_view subject) const;
 
+  /// ENDPOINT/api/models/REPOSITORY/ROUTE/REVISION
+  std::string api_url(std::string_view route, const std::string& revision) const;
+
  private:
   std::string file_url(const std::string& revision, const std::string& path) const;
-  std::string api_url(std::string_view route, const std::string& revision) const;
   /// Throws unless the answer is a success, or could come from a server that lacks the file or the route.
   ClientResponse ask(const std::string& method, const std::string& url, Retries retries = Retries{});
   Error explain_missing_revision(const ClientResponse& response);

@@ -60,7 +60,7 @@ class PartialFile {
       throw;
     }
     if (sha256_) return sha256_->finish() == expected_.etag;
-    return !is_digest(expected_.etag, sha1_digits) || git_sha1_of_source(*open_file(file_.path())) == expected_.etag;
+    return !is_digest(expected_.etag, sha1_digits) || git_blob_id(*open_file(file_.path())) == expected_.etag;
   }
 
   void move_to(const std::filesystem::path& blob) { std::filesystem::rename(file_.path(), blob); }

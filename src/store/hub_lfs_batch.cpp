@@ -3,9 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <utility>
+
+#include "base/strings.h"
 
 namespace slipway {
 namespace {
@@ -19,24 +20,18 @@ std::string through_endpoint(const Field& href, const std::string& endpoint) {
   return url.starts_with(fmt::format("{}/", hub)) ? endpoint + url.substr(hub.size()) : url;
 }
 
-std::optional<std::uint64_t> as_whole_number(std::string_view text) {
-  std::uint64_t number = 0;
-  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return status == std::errc{} && end == text.data() + text.size() ? std::optional{number} : std::nullopt;
-}
-
 /// For a multipart upload, the "header" holds the size of a part, and each part's address under its number.
 HubUploadSession read_upload_action(const Field& action, std::uint64_t file_bytes, const std::string& endpoint) {
   const std::string href = through_endpoint(action["href"], endpoint);
   const Field chunk = action["header"]["chunk_size"];
   if (!chunk) return {.part_urls = {href}, .part_bytes = file_bytes, .etags = {""}};
-  HubUploadSession session{.part_bytes = chunk.is_text() ? as_whole_number(chunk.text()).value_or(0)
+  HubUploadSession session{.part_bytes = chunk.is_text() ? parse_integer<std::uint64_t>(chunk.text()).value_or(0)
                                                          : static_cast<std::uint64_t>(chunk.integer(1)),
                            .completion_url = href};
   if (session.part_bytes == 0) chunk.must_be("a size");
   std::map<std::uint64_t, std::string> by_number;
   for (const Field& part : action["header"].members()) {
-    if (const auto number = as_whole_number(part.key())) by_number[*number] = part.text();
+    if (const auto number = parse_integer<std::uint64_t>(part.key())) by_number[*number] = part.text();
   }
   const std::uint64_t parts = (file_bytes - 1) / session.part_bytes + 1;
   if (by_number.size() != parts) action.fail(fmt::format("has {} parts, not {}", by_number.size(), parts));

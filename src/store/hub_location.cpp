@@ -2,6 +2,7 @@
 #include <cctype>
 
 #include "base/format.h"
+#include "base/strings.h"
 #include "formats/shard_index.h"
 #include "store/hub.h"
 
@@ -25,19 +26,6 @@ std::string_view take_until(std::string_view& text, std::string_view stops, std:
   return taken;
 }
 
-bool skip(std::string_view& text, std::string_view prefix) {
-  const bool found = text.starts_with(prefix);
-  if (found) text.remove_prefix(prefix.size());
-  return found;
-}
-
-std::string replace_all(std::string text, std::string_view from, std::string_view to) {
-  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
-}
-
 /// Where a subfolder may follow, a slash ends the revision, except in the Hub's own references.
 std::string_view take_revision(std::string_view& text) {
   for (const std::string_view reference : {"refs/pr/", "refs/convert/"}) {
@@ -54,19 +42,19 @@ std::string HubLocation::text() const {
 }
 
 std::optional<HubLocation> parse_hub_location(std::string_view text) {
-  const bool bare = !skip(text, scheme);
+  const bool bare = !take_prefix(text, scheme);
   const std::string_view owner = take_until(text, "/");
-  skip(text, "/");
+  take_prefix(text, "/");
   const std::string_view name = take_until(text, "/@");
   if (!is_name_part(owner) || !is_name_part(name)) return std::nullopt;
   HubLocation location{.repository = fmt::format("{}/{}", owner, name), .tried_as_path = bare};
-  if (skip(text, "@")) {
-    location.revision = replace_all(std::string{bare ? take_until(text, "") : take_revision(text)}, "%2F", "/");
+  if (take_prefix(text, "@")) {
+    location.revision = replace_all(bare ? take_until(text, "") : take_revision(text), "%2F", "/");
     if (!is_contained_path(location.revision)) return std::nullopt;
   }
   if (bare && !text.empty()) return std::nullopt;
   if (text.ends_with('/')) text.remove_suffix(1);
-  if (skip(text, "/") && !is_contained_path(text)) return std::nullopt;
+  if (take_prefix(text, "/") && !is_contained_path(text)) return std::nullopt;
   location.subfolder = text;
   return location;
 }

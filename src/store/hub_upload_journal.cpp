@@ -40,10 +40,9 @@ bool read_journal_part(const std::string& line, HubUploadSession& session) {
 
 HubUploadJournal::HubUploadJournal(const HubSettings& settings, const HubLocation& location,
                                    const std::string& sha256) {
-  Hasher name;
-  name.update(fmt::format("{} {} {}", settings.endpoint, location.repository, sha256));
+  const std::string name = sha256_of(fmt::format("{} {} {}", settings.endpoint, location.repository, sha256));
   // huggingface_hub's scan of the cache passes over .locks, and would complain of any other folder.
-  path_ = settings.cache / ".locks" / "slipway-uploads" / name.finish();
+  path_ = settings.cache / ".locks" / "slipway-uploads" / name;
 }
 
 std::optional<HubUploadSession> HubUploadJournal::load(std::uint64_t file_bytes) const {

@@ -1,8 +1,7 @@
 #include "store/lfs_pointer.h"
 
-#include <charconv>
-
 #include "base/error.h"
+#include "base/strings.h"
 #include "store/hub_listing.h"
 
 namespace slipway {
@@ -22,14 +21,13 @@ std::optional<LfsPointer> read_lfs_pointer(const ByteSource& file) {
   if (file.size() > max_lfs_pointer_bytes) return std::nullopt;
   const std::string text = read_all(file);
   if (!text.starts_with("version https://git-lfs")) return std::nullopt;
-  LfsPointer pointer{std::string{after(text, "\noid sha256:")}};
-  const std::string_view size = after(text, "\nsize ");
-  const auto [end, status] = std::from_chars(size.data(), size.data() + size.size(), pointer.size);
-  if (status != std::errc{} || end != size.data() + size.size() || !is_digest(pointer.sha256, sha256_digits)) {
+  const std::string sha256{after(text, "\noid sha256:")};
+  const auto size = parse_integer<std::uint64_t>(after(text, "\nsize "));
+  if (!size || !is_digest(sha256, sha256_digits)) {
     throw Error{Kind::bad_input, "{}: is a Git LFS pointer without a valid oid and size; check it out again",
                 file.name()};
   }
-  return pointer;
+  return LfsPointer{sha256, *size};
 }
 
 void refuse_lfs_pointer(const ByteSource& file) {

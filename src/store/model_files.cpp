@@ -1,10 +1,10 @@
 #include "store/model_files.h"
 
 #include <algorithm>
-#include <cctype>
 #include <functional>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "formats/onnx/graph_summary.h"
 #include "formats/onnx/package.h"
 #include "formats/peft/adapter.h"
@@ -58,8 +58,7 @@ bool is_side_file(std::string_view name) {
   if (std::ranges::contains(usual_side_files, name) || is_tokenizer_file(name)) return true;
   if (name.ends_with("processor_config.json") || name == "smash_config.json" || name.ends_with(".spm")) return true;
   if (name.ends_with(".py") || name.ends_with(".tiktoken")) return true;
-  std::string lower{name};
-  std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const std::string lower = ascii_lowered(name);
   const bool is_text = !lower.contains('.') || lower.ends_with(".md") || lower.ends_with(".txt");
   return lower == "readme.md" || (is_text && starts_with_any(lower, legal_prefixes));
 }

@@ -34,7 +34,7 @@ const std::string& PushFile::sha256(Progress* progress) const {
 
 const std::string& PushFile::git_sha1(Progress* progress) const {
   const std::scoped_lock lock{hashes_->mutex};
-  if (hashes_->git_sha1.empty()) hashes_->git_sha1 = git_sha1_of_source(*open(), progress);
+  if (hashes_->git_sha1.empty()) hashes_->git_sha1 = git_blob_id(*open(), progress);
   return hashes_->git_sha1;
 }
 

@@ -307,13 +307,11 @@ std::string S3Client::read_text(const S3Object& object, std::uint64_t offset, st
 }
 
 void S3Client::put(const S3Address& address, const std::string& content) {
-  Hasher hasher;
-  hasher.update(content);
   auto request = request_for<sdk::PutObjectRequest>(address);
   request.SetBody(std::make_shared<std::stringstream>(content));
   request.SetContentType("application/octet-stream");
   request.SetContentMD5(Hashing::Base64Encode(Hashing::CalculateMD5(content)));
-  request.AddMetadata("sha256", hasher.finish());
+  request.AddMetadata("sha256", sha256_of(content));
   connection_->require(connection_->call(&Sdk::PutObject, request), "write", address.name());
 }
 

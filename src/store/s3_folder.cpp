@@ -32,11 +32,7 @@ std::string version_of(const S3Object& object) {
   return fmt::format("{}\n{}\n{}\n", object.address.name(), object.size, object.etag);
 }
 
-std::string short_digest(std::string_view text) {
-  Hasher hasher;
-  hasher.update(text);
-  return hasher.finish().substr(0, 32);
-}
+std::string short_digest(std::string_view text) { return sha256_of(text).substr(0, 32); }
 
 /// Files that share a name, a size and an ETag share one copy.
 fs::path blob_of(const S3Object& object) {

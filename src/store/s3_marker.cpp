@@ -42,7 +42,7 @@ void rewind_entry(S3Listing& listing, const S3Address& folder, const std::string
 
 std::string write_s3_marker(const S3Marker& marker) {
   Json changes = Json::array();
-  for (const auto& [name, etag] : marker) changes.push_back({{"name", name}, {"etag", etag ? Json(*etag) : Json{}}});
+  for (const auto& [name, etag] : marker) changes.push_back({{"name", name}, {"etag", or_null(etag)}});
   return dump_json({{"format_version", s3_marker_version}, {"changes", std::move(changes)}}, 1) + '\n';
 }
 

@@ -82,9 +82,7 @@ void S3Upload::complete() {
 }
 
 std::filesystem::path S3Upload::note_path() const {
-  Hasher name;
-  name.update(address().name());
-  return address().parent().cache_folder() / (".upload-" + name.finish());
+  return address().parent().cache_folder() / (".upload-" + sha256_of(address().name()));
 }
 
 // The note holds the file's SHA-256 and then the upload's id. The server does not say which hash an upload was begun

@@ -1,5 +1,7 @@
 #include "store/secrets.h"
 
+#include "base/strings.h"
+
 namespace slipway {
 namespace {
 
@@ -8,10 +10,7 @@ constexpr std::string_view secret_mask = "***";
 }  // namespace
 
 std::string without_secret(std::string text, std::string_view secret) {
-  for (std::size_t at = 0; !secret.empty() && (at = text.find(secret, at)) != text.npos; at += secret_mask.size()) {
-    text.replace(at, secret.size(), secret_mask);
-  }
-  return text;
+  return secret.empty() ? std::move(text) : replace_all(text, secret, secret_mask);
 }
 
 std::string without_login(std::string address) {

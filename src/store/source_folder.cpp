@@ -1,6 +1,7 @@
 #include "store/source_folder.h"
 
 #include <mutex>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "store/hub_folder.h"
 #include "store/lfs_objects.h"
 #include "store/lfs_pointer.h"
+#include "store/private_links.h"
 #include "store/s3_folder.h"
 #include "store/secrets.h"
 #include "store/source_fence.h"
@@ -20,8 +22,9 @@ namespace fs = std::filesystem;
 
 class LocalFolder final : public SourceFolder {
  public:
-  /// An empty path is the working folder.
-  explicit LocalFolder(fs::path path) : path_{std::move(path)} {
+  /// An empty path is the working folder. `top` is the folder that the user named, if this one was found within it.
+  explicit LocalFolder(fs::path path, const std::optional<fs::path>& top = {})
+      : path_{std::move(path)}, top_{top.value_or(path_)} {
     for (const std::string& entry : list_folder(path_)) add_entry(entry, is_folder(path_ / entry));
   }
 
@@ -30,7 +33,9 @@ class LocalFolder final : public SourceFolder {
   bool is_local() const override { return true; }
   fs::path local_path() const override { return path_.empty() ? "." : path_; }
 
-  SharedFolder enter(const std::string& name) const override { return std::make_shared<LocalFolder>(path_ / name); }
+  SharedFolder enter(const std::string& name) const override {
+    return std::make_shared<LocalFolder>(path_ / name, top_);
+  }
 
   /// As it is spelled, unless a link leads elsewhere: a link to a checkpoint still belongs to that one's run.
   SharedFolder parent() const override {
@@ -51,7 +56,10 @@ class LocalFolder final : public SourceFolder {
     return bytes > max_lfs_pointer_bytes ? bytes : open(name)->size();
   }
 
-  SharedBytes open(const std::string& name) const override { return open_through_lfs(path_ / name); }
+  SharedBytes open(const std::string& name) const override {
+    refuse_private_link(top_, path_ / name);
+    return open_through_lfs(path_ / name);
+  }
 
   /// An object that stands in for its pointer is checked as a download is.
   void fetch(std::span<const std::string> names) const override {
@@ -66,6 +74,7 @@ class LocalFolder final : public SourceFolder {
 
  private:
   fs::path path_;
+  fs::path top_;
   mutable std::mutex mutex_;
   mutable std::set<std::string> checked_;
 };

@@ -67,11 +67,13 @@ void Tensor::read_f32(const Rect& rect, std::span<float> out) const {
   decode({stored.get(), size}, out);
 }
 
-std::vector<float> Tensor::to_f32() const {
-  std::vector<float> all(values());
-  read_f32(whole(), all);
-  return all;
+std::vector<float> Tensor::to_f32(const Rect& rect) const {
+  std::vector<float> found(rect.values());
+  read_f32(rect, found);
+  return found;
 }
+
+std::vector<float> Tensor::to_f32() const { return to_f32(whole()); }
 
 Tensor stored_tensor(SharedBytes source, std::uint64_t offset, DType dtype, Shape shape) {
   const std::size_t row_bytes = stored_bytes(dtype, shape.empty() ? 1 : shape.back());

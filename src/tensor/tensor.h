@@ -59,6 +59,7 @@ class Tensor {
 
   /// The values as f32, under the same conditions. Throws bad_input if the dtype cannot be decoded.
   void read_f32(const Rect& rect, std::span<float> out) const;
+  std::vector<float> to_f32(const Rect& rect) const;
 
   /// All values at once: for vectors, not for weight matrices.
   std::vector<float> to_f32() const;

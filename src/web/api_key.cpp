@@ -6,15 +6,6 @@
 #include "base/hash.h"
 
 namespace slipway {
-namespace {
-
-std::string digest(std::string_view text) {
-  Hasher hasher;
-  hasher.update(text);
-  return hasher.finish();
-}
-
-}  // namespace
 
 void check_api_key(std::string_view key, std::string_view authorization) {
   if (key.empty()) return;
@@ -23,7 +14,7 @@ void check_api_key(std::string_view key, std::string_view authorization) {
     throw Error{Kind::unauthorized, "this server needs an API key; send it as 'Authorization: Bearer KEY'"};
   }
   // The time taken to compare digests says nothing about the key.
-  if (digest(authorization.substr(scheme.size())) != digest(key)) {
+  if (sha256_of(authorization.substr(scheme.size())) != sha256_of(key)) {
     throw Error{Kind::unauthorized, "the API key is not this server's"};
   }
 }

@@ -3,13 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "arena/chat_model.h"
 #include "arena/labels.h"
 #include "base/error.h"
 #include "base/quoting.h"
+#include "base/strings.h"
 #include "web/gatekeeper.h"
 
 namespace slipway {
@@ -83,13 +83,8 @@ HttpResponse post_ab_test(Arena& arena, const ApiCall& call) {
 }
 
 std::int64_t ab_test_number(const ApiCall& call) {
-  std::int64_t number = 0;
-  const char* last = call.id.data() + call.id.size();
-  const auto [end, failure] = std::from_chars(call.id.data(), last, number);
-  if (failure != std::errc{} || end != last) {
-    throw Error{Kind::not_found, "there is no A/B test '{}'", one_line(call.id, 40)};
-  }
-  return number;
+  if (const auto number = parse_integer<std::int64_t>(call.id)) return *number;
+  throw Error{Kind::not_found, "there is no A/B test '{}'", one_line(call.id, 40)};
 }
 
 HttpResponse get_ab_tests(Arena& arena, const ApiCall& /*call*/) {

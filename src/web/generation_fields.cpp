@@ -3,11 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 #include <random>
 
 #include "base/error.h"
+#include "base/strings.h"
 
 namespace slipway {
 namespace {
@@ -29,12 +29,8 @@ std::uint64_t read_seed(const Field& seed) {
 std::vector<std::pair<Token, float>> read_logit_bias(const Field& field) {
   std::vector<std::pair<Token, float>> biases;
   for (const Field& bias : field.members(max_biases)) {
-    const std::string_view key = bias.key();
-    Token token = 0;
-    const auto [end, status] = std::from_chars(key.data(), key.data() + key.size(), token);
-    if (status != std::errc{} || end != key.data() + key.size() || token < 0) {
-      bias.fail("must have a token id as its key, as /tokenize gives them");
-    }
+    const Token token = parse_integer<Token>(bias.key()).value_or(-1);
+    if (token < 0) bias.fail("must have a token id as its key, as /tokenize gives them");
     biases.emplace_back(token, bias.number(-100, 100, 0));
   }
   return biases;

@@ -27,7 +27,8 @@ struct HttpRequest {
   std::string authorization;
   /// By its name in any letter case. Call it before the handler returns.
   std::function<std::optional<std::string>(const char* name)> header;
-  /// Nothing if it is longer than max_body_bytes. Call it at most once, before the handler returns.
+  /// Nothing if it is longer than max_body_bytes. Throws overloaded if the server has no room for it. Call it at most
+  /// once, before the handler returns.
   std::function<std::optional<std::string>()> read_body;
   /// Throws ClientLeft, or Kind::interrupted if the server is stopping and can wait no longer.
   std::function<void()> throw_if_abandoned;

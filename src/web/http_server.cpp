@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "web/body_allowance.h"
 
 namespace slipway {
 namespace {
@@ -56,15 +57,26 @@ class ThreadPerConnection final : public httplib::TaskQueue {
 };
 
 /// Reads on past the limit, as far as httplib allows, since a client that is cut off mid-body never sees the error.
-std::optional<std::string> read_body(const httplib::ContentReader& reader) {
+std::optional<std::string> read_body(const httplib::ContentReader& reader, BodyAllowance& allowance) {
   std::string body;
   std::size_t size = 0;
+  bool is_kept = true;
   const bool whole = reader([&](const char* bytes, std::size_t count) {
     size += count;
-    if (size <= max_body_bytes) body.append(bytes, count);
+    is_kept = is_kept && size <= max_body_bytes && allowance.cover(size);
+    if (is_kept) {
+      body.append(bytes, count);
+    } else {
+      std::string{}.swap(body);
+      allowance.release();
+    }
     return true;
   });
   if (size > max_body_bytes) return std::nullopt;
+  if (!is_kept) {
+    throw Error{Kind::overloaded, "the bodies of the running requests already take {}; try again shortly",
+                format_bytes(BodyAllowance::shared_bytes)};
+  }
   if (!whole) throw Error{Kind::bad_input, "the body is cut short or compressed; send all of it, as plain JSON"};
   return body;
 }
@@ -167,7 +179,13 @@ class HttpServer::Core final : httplib::Server {
 
   void add_handlers() {
     Post(".*", [this](const httplib::Request& in, httplib::Response& out, const httplib::ContentReader& reader) {
-      write(answer(in, [&] { return read_body(reader); }), out);
+      const auto allowance = std::make_shared<BodyAllowance>(body_bytes_);
+      HttpResponse response = answer(in, [&] { return read_body(reader, *allowance); });
+      if (response.stream) {
+        // A stream runs after this handler has returned.
+        response.stream = [allowance, stream = std::move(response.stream)](const auto& send) { stream(send); };
+      }
+      write(std::move(response), out);
     });
     set_pre_routing_handler([this](const httplib::Request& in, httplib::Response& out) {
       if (in.method == "POST") return HandlerResponse::Unhandled;
@@ -250,6 +268,7 @@ class HttpServer::Core final : httplib::Server {
   HttpHandler handler_;
   std::atomic<Phase> phase_{Phase::starting};
   std::atomic<int> running_requests_{0};
+  std::atomic<std::size_t> body_bytes_{0};
   std::mutex mutex_;
   std::set<int> sockets_;
   std::jthread acceptor_;

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include <charconv>
 #include <utility>
 
+#include "base/strings.h"
 #include "chat/remote/engine_server.h"
 #include "release/safety.h"
 #include "store/source_fence.h"
@@ -60,12 +60,8 @@ HttpResponse post_release(Platform& platform, const ApiCall& call) {
 
 std::int64_t log_cursor(const ApiCall& call) {
   const std::string text = call.query("after").value_or("0");
-  std::int64_t cursor = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), cursor);
-  if (failure != std::errc{} || end != text.data() + text.size()) {
-    throw Error{Kind::bad_input, "'after' must be the cursor of an earlier answer, not {}", json_quoted(text)};
-  }
-  return cursor;
+  if (const auto cursor = parse_integer<std::int64_t>(text)) return *cursor;
+  throw Error{Kind::bad_input, "'after' must be the cursor of an earlier answer, not {}", json_quoted(text)};
 }
 
 void add_release_views(Api& api, Platform& platform) {

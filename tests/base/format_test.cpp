@@ -9,6 +9,7 @@ TEST(Format, PrintsSizesCountsAndLists) {
   EXPECT_EQ(format_bytes(999), "999 B");
   EXPECT_EQ(format_bytes(999'990), "1.0 MB");
   EXPECT_EQ(format_count(134'515'008), "134,515,008");
+  EXPECT_EQ(format_counted(1, "loss", "losses") + ", " + format_counted(1204, "win"), "1 loss, 1,204 wins");
   EXPECT_EQ(format_list(std::vector<std::string>{"a", "b", "c"}, 2), "a, b and 1 more");
 }
 

@@ -28,8 +28,8 @@ Words shell_words(std::string_view arguments) {
   return words;
 }
 
-Words offered(const Words& typed) {
-  const std::string lines = complete_words(typed);
+Words offered(const Words& typed, ListReleaseIds release_ids = [] { return Words{}; }) {
+  const std::string lines = complete_words(typed, release_ids);
   Words words;
   for (const auto part : std::views::split(lines, '\n')) {
     const std::string_view line{part};
@@ -104,6 +104,8 @@ TEST(TabCompletion, KnowsWhichArgumentIsBeingTyped) {
   EXPECT_EQ(offered({"convert", "--to", "fp8", "--force", "model", "--dtype=f16", "o"}), files);
   EXPECT_EQ(offered({"variant", "--json", "story-v1", "gpu", "onnx:i"}), (Words{"onnx:int8", "onnx:int4"}));
   EXPECT_EQ(offered({"rollback", "story", ""}), (Words{"--json", "--help"}));
+  EXPECT_EQ(offered({"ship", "--to", "onnx"}), Words{});
+  EXPECT_EQ(offered({"ab", "poet-v1", "s"}, [] { return Words{"story-v1", "poet-v1"}; }), Words{"story-v1"});
   EXPECT_EQ(offered({"--v"}), Words{"--version"});
   for (const Words& typed : std::vector<Words>{
            {}, {"launch", ""}, {"serve", "--port", ""}, {"show", ""}, {"convert", "--force="}, {"convert", "--no="}}) {

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from support.adapters import config_of, load_model, logits, merged_by_peft, save_base, train_adapter, weights
-from support.checkpoints import edited_copy
+from support.adapters import load_model, logits, merged_by_peft, save_base, train_adapter, weights
+from support.checkpoints import config_of, edited_copy
 from support.program import slipway, slipway_json
 
 

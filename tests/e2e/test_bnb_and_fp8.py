@@ -13,12 +13,11 @@ import transformers
 from safetensors.torch import save_file
 
 from support.adapters import TOKENS, save_base
-from support.checkpoints import edited_copy
+from support.checkpoints import config_of, edited_copy
 from support.exact import assert_same_tensors, converted
 from support.families import FAMILIES, family_model
 from support.program import peak_kib, slipway, slipway_json
 from support.quantizers import (
-    config_of,
     load,
     logits_of,
     quantized_modules,

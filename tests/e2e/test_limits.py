@@ -4,12 +4,17 @@ import gzip
 import json
 import re
 import shutil
+import socket
 import struct
+import subprocess
 import zipfile
+from contextlib import ExitStack
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
+from support.adapters import train_adapter
 from support.families import family_model
 from support.program import peak_kib, slipway, slipway_json
 from support.server import serving
@@ -157,6 +162,10 @@ def test_battle_files(tmp_path, start, repeated, megabytes, words):
     assert peak_kib("rate", tmp_path / "battles", refusal=words) < 400 * MIB
 
 
+def peak_of(server):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1])
+
+
 def test_templates_and_requests(tmp_path):
     doubled = "{% set n = namespace(x=X) %}{% for i in range(99) %}{% set n.x = n.x + n.x %}{% endfor %}"
     templates = {
@@ -174,8 +183,25 @@ def test_templates_and_requests(tmp_path):
         assert "larger than 8.0 MB" in server.request("/tokenize", b" " * 8_000_001, 413)
         assert "compressed" in server.request("/tokenize", gzip.compress(b"{}"), 400, {"Content-Encoding": "gzip"})
         assert server.post("/tokenize", b'{"content": ""}'.ljust(8_000_000)) == {"tokens": []}
-        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]
-    assert int(peak) < 800 * MIB
+        assert peak_of(server) < 800 * MIB
+
+
+def test_large_bodies_share_their_memory_and_leave_room_for_small_ones():
+    body = b'{"content": ""}'.ljust(8_000_000)
+    head = b"POST /tokenize HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(body)
+    with serving(family_model("llama")) as server, ExitStack() as stack:
+        address = "127.0.0.1", urlsplit(server).port
+        clients = [stack.enter_context(socket.create_connection(address)) for _ in range(128)]
+        for client in clients:
+            client.sendall(head + body[:-1])
+        assert server.post("/tokenize", {"content": ""}) == {"tokens": []}
+        statuses = []
+        for client in clients:
+            client.sendall(body[-1:])
+            statuses.append(int(client.recv(4096).split()[1]))
+        assert set(statuses) == {200, 429}
+        assert server.post("/tokenize", body) == {"tokens": []}
+        assert peak_of(server) < 800 * MIB
 
 
 @pytest.fixture
@@ -205,6 +231,46 @@ def test_an_index_stays_in_its_folder_whose_links_are_followed(snapshot, tmp_pat
     write_index("model-00001-of-00001.safetensors")
     slipway("convert", folder, tmp_path / "out")
     assert (tmp_path / "out" / SAFETENSORS).read_bytes().endswith(b"\7")
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [("README.md", ".ssh/id_rsa"), ("LICENSE", "model/.git/config"), ("generation_config.json", ".docker/config.json")],
+)
+def test_a_link_to_a_private_file_is_never_published(tmp_path, name, target):
+    model = shutil.copytree(family_model("llama"), tmp_path / "model")
+    (tmp_path / target).parent.mkdir()
+    (tmp_path / target).write_text('{"secret": 1}')
+    (model / name).unlink(missing_ok=True)
+    (model / name).symlink_to(tmp_path / target)
+    subprocess.run(["git", "init", "--quiet", tmp_path / "repository"], check=True)
+    out = tmp_path / "out"
+    for command in [("convert", model, out), ("push", model, f"git:{tmp_path}/repository"), ("pull", model, out)]:
+        assert f"{name}: leads to {tmp_path / target}," in slipway(*command, status=2).stderr
+    assert not out.exists()
+
+
+def test_a_private_file_is_not_reached_through_an_adapter_or_a_linked_folder(tmp_path):
+    (tmp_path / ".aws").mkdir()
+    (token := tmp_path / ".aws" / f"{'ab' * 20}.json").write_text("{}")
+    base = shutil.copytree(family_model("llama"), tmp_path / "base")
+    train_adapter(base, adapter := tmp_path / "adapter")
+    (adapter / "chat_template.jinja").unlink(missing_ok=True)
+    (adapter / "chat_template.jinja").symlink_to(token)
+    (base / "keys").symlink_to(token.parent)
+    for command in [("convert", adapter, tmp_path / "out"), ("pull", base, tmp_path / "out", "--include", "*")]:
+        assert f"leads to {token}," in slipway(*command, status=2).stderr
+
+
+def test_links_into_a_hidden_cache_of_models_are_followed(tmp_path):
+    cached = shutil.copytree(family_model("llama"), tmp_path / ".cache/model")
+    (tmp_path / ".cache" / ("ab" * 20)).write_text("A card")
+    (tmp_path / "linked").mkdir()
+    (tmp_path / "linked/README.md").symlink_to(tmp_path / ".cache" / ("ab" * 20))
+    for path in cached.iterdir():
+        (tmp_path / "linked" / path.name).symlink_to(path)
+    slipway("convert", tmp_path / "linked", tmp_path / "out")
+    assert (tmp_path / "out/README.md").read_text() == "A card"
 
 
 def test_a_storage_is_a_record_of_its_archive_and_never_a_file(tmp_path):

@@ -8,7 +8,6 @@ import torch
 from safetensors.torch import save_file
 
 from support.adapters import (
-    config_of,
     edited_adapter,
     last_bits,
     load_model,
@@ -18,7 +17,7 @@ from support.adapters import (
     train_adapter,
     weights,
 )
-from support.checkpoints import edited_copy
+from support.checkpoints import config_of, edited_copy
 from support.program import slipway, slipway_json
 from support.zero import save_zero
 
@@ -163,6 +162,13 @@ def test_an_adapter_as_the_source_finds_its_base_and_is_accounted_for(adapter, m
     assert not list((tmp_path / "out").glob("adapter*"))
     with safe_open(adapter / "adapter_model.safetensors", "pt") as file:
         assert {record["name"] for record in receipt["tensors"] if record["action"] == "merged"} == set(file.keys())
+
+
+def test_a_merge_says_that_its_card_is_the_bases(base, adapter, tmp_path):
+    (shutil.copytree(base, tmp_path / "base") / "README.md").write_text("The base")
+    merging = slipway("convert", tmp_path / "base", tmp_path / "merged", "--lora", adapter)
+    assert "README.md is the base model's card" in merging.stdout
+    assert slipway_json("convert", tmp_path / "base", tmp_path / "plain")["notes"] == []
 
 
 def test_pickles_serve_as_base_and_as_raw_training_state(tmp_path):

@@ -4,7 +4,9 @@ import json
 import random
 import shutil
 import signal
+import tempfile
 import threading
+from pathlib import Path
 
 import huggingface_hub
 import pytest
@@ -131,6 +133,17 @@ def test_patterns_and_a_folder_of_ordinary_files(at, tmp_path):
     assert contents(out) == {"README.md": b"mine", "onnx/model 100%.onnx": b"graph"}
     assert at.pull(NAME, out, "--force") == NEEDED | {"onnx/model 100%.onnx": b"graph"}
     assert "leave none" in at.refused(2, NAME, "--include", "*.h5")
+
+
+def test_a_subfolder_on_another_file_system(at, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
+        assert Path(elsewhere).stat().st_dev != out.stat().st_dev
+        (out / "onnx").symlink_to(elsewhere)
+        (out / "onnx/config.json").write_bytes(b"old")
+        slipway("pull", NAME, out, "--include", "onnx/", "--include", "*.md", "--force", env=at.env)
+        assert contents(elsewhere) == {"model 100%.onnx": b"graph", "config.json": b"{}"}
+        assert sorted(path.name for path in out.iterdir()) == ["README.md", "onnx"]
 
 
 def test_weights_in_another_sharding_stay_with_a_warning(at, tmp_path):

@@ -11,7 +11,8 @@ import onnx
 import pytest
 
 from support.hub import contents, running_hub
-from support.pushing import DEST, EARLIER, INDEX, NAME, OTHER_SHARD, RELEASE, SHARD, Pusher, write_files
+from support.pushing import DEST, EARLIER, INDEX, NAME, OTHER_SHARD, RELEASE, SHARD, Pusher
+from support.random_releases import write_files
 from support.terminal import shown_on_terminal
 from support.writable_hub import READ_TOKEN, TOKEN, WritableHub
 

@@ -9,7 +9,8 @@ import pytest
 
 from support.background import started
 from support.hub import Reply, contents, json_reply
-from support.pushing import DEST, EARLIER, NAME, RELEASE, SHARD, Pusher, write_files
+from support.pushing import DEST, EARLIER, NAME, RELEASE, SHARD, Pusher
+from support.random_releases import write_files
 from support.writable_hub import PART_BYTES, SIGNATURE, TOKEN
 
 LATE_PART = RELEASE[SHARD][11 * PART_BYTES : 12 * PART_BYTES]

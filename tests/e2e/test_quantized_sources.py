@@ -6,11 +6,10 @@ import torch
 from safetensors.torch import save_file
 
 from support.adapters import save_base, train_adapter
-from support.checkpoints import edited_copy
+from support.checkpoints import config_of, edited_copy
 from support.exact import assert_same_tensors, converted, refusal
 from support.program import slipway, slipway_json
 from support.quantizers import (
-    config_of,
     load,
     relative_error,
     save_with_bnb,

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.background import wait_until
+from support.faults import files_in
 from support.platform import platform
 from support.program import slipway, slipway_json
 from support.releases import (
@@ -51,10 +52,6 @@ def up(tmp_path_factory, sources):
         yield running
 
 
-def files_under(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
-
-
 def variant_built(up, release, name, target, **options):
     act(up, release, "variants", name=name, target=target, **options)
     wait_until(lambda: record(up, release)["variant_build"]["status"] != "running")
@@ -74,7 +71,7 @@ def test_a_release_is_what_convert_writes_and_answers_as_serve_does(up, first, t
         ("deployed", "it passed its stages"),
     ]
     slipway("convert", first, tmp_path / "alone", "--to", "gguf:q8_0", "--verify")
-    assert files_under(up.home / "releases/plain-v1") == files_under(tmp_path / "alone")
+    assert files_in(up.home / "releases/plain-v1", hidden=True) == files_in(tmp_path / "alone")
     with serving(tmp_path / "alone") as alone:
         assert reply(up, "plain") == reply(up, "plain-v1") == reply(alone, alone.name)
     assert list((up.home / "staging").iterdir()) == []
@@ -88,7 +85,7 @@ def test_the_same_bytes_are_built_once_wherever_they_lie(up, sources):
     again = released(up, shutil.copytree(model, sources / "moved"), "once")
     assert again["submission_id"] == "once-v2"
     assert [name for name, reused in stage_field(again, "reused").items() if reused] == ["convert", "verify"]
-    assert files_under(again["artifact"]) == files_under(built["artifact"])
+    assert files_in(again["artifact"], hidden=True) == files_in(built["artifact"])
 
     stricter = released(up, model, "once", status="failed", gates={"max_kl": 1e-12})
     assert (stage_field(stricter, "reused")["convert"], stage_field(stricter, "status")["verify"]) == (True, "failed")

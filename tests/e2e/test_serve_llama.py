@@ -14,6 +14,7 @@ from support.background import started, wait_until
 from support.llama_server import llama_program, llama_server
 from support.models import save_tiny_model
 from support.program import slipway
+from support.releases import is_running
 from support.server import serving
 from support.steering import END, OTHER_END, SPECIAL, assert_reply, save_indifferent_model, saying
 from support.submissions import SCENE, SETTINGS, expected_rewards, save_reward_model
@@ -41,11 +42,6 @@ def read_if_there(path):
         return path.read_text()
     except (FileNotFoundError, ProcessLookupError):
         return ""
-
-
-def is_running(process_id):
-    status = read_if_there(Path(f"/proc/{process_id}/status"))
-    return bool(status) and "zombie" not in status
 
 
 @pytest.fixture(scope="module")

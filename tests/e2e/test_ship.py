@@ -258,6 +258,26 @@ def test_a_damaged_source_leaves_only_its_record(home, model, tmp_path):
     assert not [*home.glob("releases/*"), *home.glob("staging/*")]
 
 
+def test_a_missing_path_has_a_record_only_for_json(home, tmp_path):
+    assert "absent does not exist" in slipway("ship", tmp_path / "absent", *QUIET, status=2).stderr
+    slipway("ship", tmp_path / "absent", *QUIET, "--json", "--detach", status=2)
+    assert not home.exists()
+    record = json.loads(slipway("ship", tmp_path / "absent", *QUIET, "--json", status=2).stdout)
+    assert (record["status"], record["stages"][0]["status"]) == ("failed", "failed")
+    assert "no such file or folder" in record["error"]
+
+
+def test_a_releases_own_folder_ships_under_its_id(home, model):
+    with shipping(model) as first:
+        assert press_ctrl_c(first) == 0
+    with shipping(home / "releases/small-v1") as second:
+        assert "Serving small-v1 at" in second.out()
+        assert run_curl_line(second)["model"] == "small-v1"
+        assert "this one is small-v1-v1" in second.log()
+    assert slipway_json("show", "small-v1-v1")["model_name"] == "small-v1"
+    assert slipway("__complete", "teardown", "small-v1-").stdout == "small-v1-v1\n"
+
+
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [

@@ -257,8 +257,8 @@ TEST_F(TokenizerTest, CountingAPatternsWorkChangesNoTokenAndLeavesRoom) {
 TEST(TokenizerFiles, WhatWouldMultiplyTheWorkIsRefused) {
   const std::string metaspace = R"({"type": "Metaspace", "replacement": "_"})";
   const std::array<std::string, 3> cases[] = {
-      {"/pre_tokenizer", fmt::format(R"({{"type": "Sequence", "pretokenizers": [{0}, {0}]}})", metaspace),
-       "second Metaspace"},
+      {"/pre_tokenizer", fmt::format(R"({{"type": "Sequence", "pretokenizers": [{0}, {0}, {0}]}})", metaspace),
+       "third Metaspace"},
       {"/post_processor/special_tokens/first/ids", dump_json(Json(std::vector<int>(65))), "at most 64"},
       {"/model", fmt::format(R"({{"type": "WordPiece", "unk_token": "a", "vocab": {{"a": 0, "{:a<513}": 1}}}})", ""),
        "has 513 bytes"},

@@ -12,6 +12,7 @@
 #include "base/progress.h"
 #include "base/random.h"
 #include "base/subprocess.h"
+#include "base/wait.h"
 #include "chat/remote/stoppable.h"
 
 namespace slipway {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/subprocess.h"
 #include "chat/engine_choice.h"
 
 namespace slipway {
@@ -13,7 +13,7 @@ namespace slipway {
 /// How to start llama-server, but for its address and key.
 struct LlamaCommand {
   std::vector<std::string> words;
-  std::map<std::string, std::string> variables;
+  Subprocess::Variables variables;
 };
 
 /// `program`, else SLIPWAY_LLAMA_SERVER, else llama-server. A bare name is looked up on PATH. Throws if it is missing.

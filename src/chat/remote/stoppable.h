@@ -1,8 +1,5 @@
 #pragma once
 
-#include <chrono>
-#include <condition_variable>
-#include <mutex>
 #include <stop_token>
 
 #include "base/error.h"
@@ -12,14 +9,6 @@ namespace slipway {
 
 inline void throw_if_stopped(const std::stop_token& stop) {
   if (stop.stop_requested()) throw Error{Kind::interrupted, "cancelled"};
-}
-
-/// Whether the whole time passed.
-inline bool pause_unless_stopped(const std::stop_token& stop, double seconds) {
-  std::mutex mutex;
-  std::unique_lock lock{mutex};
-  std::condition_variable_any{}.wait_for(lock, stop, std::chrono::duration<double>{seconds}, [] { return false; });
-  return !stop.stop_requested();
 }
 
 }  // namespace slipway

@@ -61,8 +61,8 @@ Json cancel_ab(PlatformClient& client, const AbFlags& flags) {
 }
 
 std::string ab_counts(const Json& test) {
-  const auto count = [&](const char* name) { return format_count(test.at(name).get<std::uint64_t>()); };
-  return fmt::format("{} wins, {} losses, {} ties", count("wins"), count("losses"), count("ties"));
+  return fmt::format("{}, {}, {}", format_counted(test.at("wins"), "win"),
+                     format_counted(test.at("losses"), "loss", "losses"), format_counted(test.at("ties"), "tie"));
 }
 
 Json follow_ab(PlatformClient& client, Json test) {

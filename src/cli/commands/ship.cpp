@@ -89,8 +89,10 @@ void warn_of_unused_flags(PlatformClient& client, PlatformFlags flags) {
 }
 
 int run_ship(const ShipFlags& flags) {
-  const Submission submission = read_submission(flags.submission, flags.platform.engine);
-  if (!find_platform(slipway_home())) {
+  const bool is_running = find_platform(slipway_home()).has_value();
+  const bool needs_record = flags.json && !is_running && !flags.detach;
+  const Submission submission = read_submission(flags.submission, flags.platform.engine, needs_record);
+  if (!is_running) {
     const PlatformServerOptions options = platform_options(flags.platform);
     check_submission(submission, options.platform);
     if (flags.detach) {

@@ -101,7 +101,7 @@ QuantizedWeight read_4bit_weight(const std::string& name, const Tensor& codes, c
   ScaledCodes stored{.shape = shape,
                      .codes = codes,
                      .codes_per_byte = 2,
-                     .levels = std::bind_front(&Tensor::to_f32, companions.require(name + ".quant_map", 16)),
+                     .levels = [map = companions.require(name + ".quant_map", 16)] { return map.to_f32(); },
                      .scales = companions.require(name + ".absmax", blocks, is_nested),
                      .block_columns = block_values};
   Tensor widest_scales = stored.scales;
@@ -111,7 +111,7 @@ QuantizedWeight read_4bit_weight(const std::string& name, const Tensor& codes, c
     const Tensor map = companions.require(name + ".nested_quant_map", 256);
     ScaledCodes nested{.shape = {blocks},
                        .codes = stored.scales,
-                       .levels = std::bind_front(&Tensor::to_f32, map),
+                       .levels = [map] { return map.to_f32(); },
                        .scales = companions.require(name + ".nested_absmax", divide_up(blocks, nested_values)),
                        .block_columns = nested_values,
                        .offset = static_cast<float>(state["nested_offset"].number(0, 3e38, 0))};

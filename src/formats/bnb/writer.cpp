@@ -68,7 +68,7 @@ Json bnb_config(BnbType type, DType dtype, const std::optional<std::vector<std::
           {"bnb_4bit_use_double_quant", false},
           {"llm_int8_enable_fp32_cpu_offload", false},
           {"llm_int8_has_fp16_weight", false},
-          {"llm_int8_skip_modules", skipped ? Json(*skipped) : Json{}},
+          {"llm_int8_skip_modules", or_null(skipped)},
           {"llm_int8_threshold", 6.0},
           {"load_in_4bit", is_nf4},
           {"load_in_8bit", !is_nf4},

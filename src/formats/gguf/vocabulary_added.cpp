@@ -3,11 +3,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
 #include <utility>
 
 #include "base/format.h"
 #include "base/progress.h"
+#include "base/strings.h"
 
 namespace slipway {
 namespace {
@@ -18,8 +18,8 @@ using tokenizer::Definition;
 /// In a model named like Phi-3, llama.cpp strips the white space after every added token but these.
 constexpr std::string_view unstripped_in_phi3[] = {"<unk>", "<s>", "<|endoftext|>"};
 
-bool is_named_like_phi3(std::string name) {
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+bool is_named_like_phi3(std::string_view model_name) {
+  const std::string name = ascii_lowered(model_name);
   return name.contains("phi3") || name.contains("phi-3");
 }
 

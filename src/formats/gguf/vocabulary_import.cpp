@@ -102,6 +102,15 @@ void read_roles(const GgufVocabulary& vocabulary, const Field& details, Definiti
   if (!ends.empty()) definition.eos = ends.front();
 }
 
+/// The tokenizer that the metadata describes, without its padding. Checks every field, and throws bad_input.
+Definition import_vocabulary(const GgufVocabulary& vocabulary) {
+  Definition definition = import_all_but_merges(vocabulary);
+  const bool by_score = definition.pipeline.byte_fallback && vocabulary.merges.empty() && vocabulary.details.empty();
+  definition.merges =
+      by_score ? merges_from_scores(vocabulary, definition.tokens) : read_merges(vocabulary, definition.tokens);
+  return definition;
+}
+
 }  // namespace
 
 std::pair<std::string_view, std::string_view> sides_of_merge(std::string_view merge) {
@@ -122,14 +131,6 @@ Definition import_all_but_merges(const GgufVocabulary& vocabulary) {
     definition.before_prompt = {*definition.bos};
   }
   if (definition.eos && vocabulary.add_eos.value_or(false)) definition.after_prompt = {*definition.eos};
-  return definition;
-}
-
-Definition import_vocabulary(const GgufVocabulary& vocabulary) {
-  Definition definition = import_all_but_merges(vocabulary);
-  const bool by_score = definition.pipeline.byte_fallback && vocabulary.merges.empty() && vocabulary.details.empty();
-  definition.merges =
-      by_score ? merges_from_scores(vocabulary, definition.tokens) : read_merges(vocabulary, definition.tokens);
   return definition;
 }
 

@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 
 fs::path folder_of(const fs::path& path) { return is_folder(path) ? path : path.parent_path(); }
 
-SharedBytes open_content(const fs::path& path, FileOpener open, Adapter& adapter) {
+SharedBytes open_content(const fs::path& path, const FileOpener& open, Adapter& adapter) {
   SharedBytes file = open(path);
   require_content(*file);
   adapter.inputs.push_back(path);
@@ -56,7 +56,7 @@ void require_values(std::span<const NamedTensor> tensors, const fs::path& file) 
               adapter_weights_names[0]};
 }
 
-void open_side_files(const fs::path& folder, FileOpener open, Adapter& adapter) {
+void open_side_files(const fs::path& folder, const FileOpener& open, Adapter& adapter) {
   std::vector<std::string> names = list_folder(folder);
   if (is_folder(folder / "additional_chat_templates")) {
     for (const std::string& name : list_folder(folder / "additional_chat_templates")) {
@@ -82,7 +82,7 @@ bool is_template_file(std::string_view name) {
          (name.starts_with("additional_chat_templates/") && name.ends_with(".jinja"));
 }
 
-Adapter read_adapter(const fs::path& path, FileOpener open) {
+Adapter read_adapter(const fs::path& path, const FileOpener& open) {
   const fs::path folder = folder_of(path);
   if (entry_exists(path) && !entry_exists(folder / adapter_config_name)) {
     throw Error{Kind::bad_input, "{}: is not a PEFT adapter, since there is no {}", path, folder / adapter_config_name};

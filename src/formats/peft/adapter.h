@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -68,9 +69,9 @@ inline constexpr std::string_view usual_tokenizer_files[] = {
 bool is_tokenizer_file(std::string_view name);
 bool is_template_file(std::string_view name);
 
-using FileOpener = SharedBytes (*)(const std::filesystem::path&);
+using FileOpener = std::function<SharedBytes(const std::filesystem::path&)>;
 
 /// `path` is the folder, or one of the adapter's files. Throws bad_input for anything that a merge would get wrong.
-Adapter read_adapter(const std::filesystem::path& path, FileOpener open = open_file);
+Adapter read_adapter(const std::filesystem::path& path, const FileOpener& open);
 
 }  // namespace slipway

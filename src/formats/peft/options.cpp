@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/format.h"
+#include "base/strings.h"
 
 namespace slipway {
 namespace {
@@ -46,8 +47,7 @@ void check_init(const Field& init) {
     init.flag(true);
     return;
   }
-  std::string name = init.text();
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const std::string name = ascii_lowered(init.text());
   if (std::ranges::contains(plain_inits, name)) return;
   init.fail(fmt::format(
       "is {:?}. PiSSA, OLoRA, CorDA, LoftQ and LoRA-GA change the base's weights before training, so the original base "

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "formats/zero/reader.h"
 
 namespace slipway {
@@ -12,12 +13,6 @@ namespace {
 
 constexpr std::string_view incomplete =
     "the save is incomplete, so copy the rest from the other nodes or use another step";
-
-bool take_prefix(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
 
 /// Takes `label`, a number and the underscore after it, which early versions left out.
 std::optional<std::size_t> take_number(std::string_view& text, std::string_view label) {

@@ -1,5 +1,6 @@
 #include "text/tokenizer/pre_tokenizer.h"
 
+#include "base/strings.h"
 #include "text/tokenizer/bert_characters.h"
 #include "text/tokenizer/pipelines.h"
 #include "text/tokenizer/regex.h"

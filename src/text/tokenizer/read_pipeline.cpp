@@ -1,4 +1,4 @@
-#include <set>
+#include <map>
 
 #include "base/error.h"
 #include "text/tokenizer/readers.h"
@@ -117,12 +117,12 @@ Pipeline read_pipeline(const Field& tokenizer) {
     pipeline.normalizers.push_back(read_normalizer(step));
   }
   // Each of these two may lengthen every word, so a series of them would multiply the text.
-  std::set<std::string_view> lengthening;
+  std::map<std::string_view, int> lengthening;
   for (const Field& step : components_of(tokenizer["pre_tokenizer"], "pretokenizers")) {
     pipeline.pre_tokenizers.push_back(read_pre_tokenizer(step));
     const std::string_view type = step["type"].text();
-    if ((type == "ByteLevel" || type == "Metaspace") && !lengthening.insert(type).second) {
-      step.fail(fmt::format("is a second {}, which is not supported", type));
+    if ((type == "ByteLevel" || type == "Metaspace") && ++lengthening[type] > 2) {
+      step.fail(fmt::format("is a third {}, which is not supported", type));
     }
   }
   if (const Field model = tokenizer["model"]; is_word_piece(model)) {

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/format.h"
+#include "base/strings.h"
 #include "text/tokenizer/unicode.h"
 
 namespace slipway::tokenizer {
@@ -59,15 +60,6 @@ std::string decode_spelling(std::string_view spelling, const Decoder& decoder) {
   if (decoder.byte_level) return decode_byte_level(spelling);
   if (const auto byte = fallback_byte(spelling); byte && decoder.byte_fallback) return {*byte};
   return decoder.space.empty() ? std::string{spelling} : replace_all(spelling, decoder.space, " ");
-}
-
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-  std::string result;
-  for (std::size_t found = text.find(from); found != std::string_view::npos; found = text.find(from)) {
-    result.append(text.substr(0, found)).append(to);
-    text.remove_prefix(found + from.size());
-  }
-  return result.append(text);
 }
 
 }  // namespace slipway::tokenizer

@@ -18,7 +18,4 @@ std::optional<char> fallback_byte(std::string_view spelling);
 /// The bytes that a token's spelling stands for.
 std::string decode_spelling(std::string_view spelling, const Decoder& decoder);
 
-/// `from` must not be empty.
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
-
 }  // namespace slipway::tokenizer

@@ -69,10 +69,6 @@ def weights(folder):
     return load_file(folder / "model.safetensors")
 
 
-def config_of(folder):
-    return json.loads((folder / "config.json").read_text())
-
-
 def last_bits(found, expected):
     """How many values of a dict of tensors differ from those of a model, and by how many steps at most."""
     state = expected.state_dict()

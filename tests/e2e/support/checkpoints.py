@@ -15,3 +15,7 @@ def edited_copy(source, folder, edit_tensors=None, **config):
         save_file(tensors, folder / "model.safetensors", {"format": "pt"})
     (folder / "config.json").write_text(json.dumps(json.loads((source / "config.json").read_text()) | config))
     return folder
+
+
+def config_of(folder):
+    return json.loads((folder / "config.json").read_text())

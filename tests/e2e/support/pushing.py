@@ -4,6 +4,7 @@ import json
 import random
 
 from support.program import slipway
+from support.random_releases import write_files
 from support.writable_hub import READ_TOKEN, SIGNATURE, TOKEN
 
 NAME = "org/model"
@@ -22,13 +23,6 @@ RELEASE = {
     "tokenizer.json": b"large " * 10_000,
 }
 EARLIER = {"config.json": b"{}", "model.safetensors": b"the earlier weights"}
-
-
-def write_files(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
-    return folder
 
 
 class Pusher:

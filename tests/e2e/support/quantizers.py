@@ -1,10 +1,10 @@
 """Quantizes with the real bitsandbytes and compressed-tensors, on the CPU."""
 
-import json
-
 import torch
 import transformers
 from safetensors.torch import load_file
+
+from support.checkpoints import config_of
 
 BNB_SETTINGS = {
     "bnb-int8": {"load_in_8bit": True},
@@ -14,10 +14,6 @@ BNB_SETTINGS = {
 
 def stored_tensors(folder):
     return {name: tensor for file in folder.glob("*.safetensors") for name, tensor in load_file(file).items()}
-
-
-def config_of(folder):
-    return json.loads((folder / "config.json").read_text())
 
 
 def load(folder, **options):

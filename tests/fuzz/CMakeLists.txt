@@ -8,7 +8,7 @@ function(add_fuzzed group)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
   list(TRANSFORM ARGN APPEND .cpp)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-  list(FILTER sources EXCLUDE REGEX "base/(http_client|staged_output|subprocess|url)")
+  list(FILTER sources EXCLUDE REGEX "base/(http_client|program_call|staged_output|subprocess|url)")
   target_sources(fuzzed PRIVATE ${sources})
   if(group STREQUAL kernels)  # They parse nothing, and are the dearest to instrument.
     set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=all")
@@ -24,8 +24,10 @@ add_fuzzed(jinja text/chat_template text/jinja/[a-o]*)
 add_fuzzed(jinja_rest text/jinja/[p-z]*)  # The two parsers have private names in common.
 add_fuzzed(tokenizer text/guessed_ends text/tokenizer* text/tokenizer/*)
 add_fuzzed(torch formats/torch/*)
+add_fuzzed(zero formats/zero/*)
 add_fuzzed(safetensors formats/* formats/safetensors/*)
 add_fuzzed(gguf formats/gguf/*)
+add_fuzzed(onnx formats/onnx/graph_summary formats/onnx/reader)
 add_fuzzed(arena arena/battle_counter arena/battle_file arena/csv arena/json_records arena/labels arena/outcome
            arena/tally)
 target_compile_definitions(fuzzed PRIVATE HWY_COMPILE_ONLY_STATIC SLIPWAY_VERSION="${PROJECT_VERSION}")
@@ -33,7 +35,8 @@ target_compile_options(fuzzed PRIVATE -ffunction-sections)
 target_include_directories(fuzzed PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
 target_include_directories(fuzzed SYSTEM PRIVATE ${MINIZIP_INCLUDE_DIR})
 target_link_libraries(fuzzed PUBLIC fmt::fmt hwy::hwy Iconv::Iconv ${MINIZIP_LIBRARY} nlohmann_json::nlohmann_json
-                                    OpenSSL::Crypto PCRE2::8BIT Threads::Threads utf8proc::utf8proc)
+                                    ONNX::onnx_proto OpenSSL::Crypto PCRE2::8BIT protobuf::libprotobuf Threads::Threads
+                                    utf8proc::utf8proc)
 
 add_library(fuzz_harness OBJECT harness.cpp)
 target_link_libraries(fuzz_harness PUBLIC fuzzed)

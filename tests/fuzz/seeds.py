@@ -13,6 +13,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import onnx
 import safetensors.torch
 import torch
 from tokenizers import normalizers, pre_tokenizers
@@ -21,7 +22,7 @@ import conftest  # noqa: F401  (it switches telemetry off)
 import test_chat_templates
 import test_rate
 import test_torch
-from support import families, gguf_files, models, vocabularies
+from support import families, gguf_files, models, onnx_graph, vocabularies, zero
 
 TEXT = "The heat, 1204 ate\n\n  é ﬁ 日本<|endoftext|><s> [CLS] eat"
 
@@ -72,6 +73,15 @@ def zip_seeds(scratch):
         yield big.read_bytes()
     torch.serialization.set_crc32_options(False)  # Otherwise every change to the pickle would fail its checksum.
     yield from map(saved, itertools.islice(saved_values(), 0, None, 4))
+
+
+def zero_seeds(scratch):
+    weight = torch.randn(2, 3)
+    state = {"w": weight, "tied": weight, "b": torch.randn(3), "frozen": torch.randn(2), "count": torch.tensor(1)}
+    for stage, ranks in [(0, 1), (1, 1), (2, 2), (3, 1), (3, 2)]:
+        folder = zero.save_zero(state, ranks, scratch / f"{stage}-{ranks}", stage, ["frozen"] if stage > 1 else [])
+        # The legacy format is the smaller, and has no checksums.
+        yield bundle("", {path.name: saved(torch.load(path), **test_torch.LEGACY) for path in sorted(folder.iterdir())})
 
 
 def safetensors_seeds(scratch):
@@ -157,6 +167,22 @@ def gguf_seeds(scratch):
     tokens |= {"tokenizer.ggml.scores": [-float(index) for index in range(9)], "tokenizer.ggml.model": "llama"}
     tokens |= dict.fromkeys(["tokenizer.ggml.merges", "tokenizer.ggml.token_type", "slipway.tokenizer"])
     yield gguf_files.rewrite(scratch / "llama.gguf", scratch / "scores.gguf", tokens, dict.clear).read_bytes()
+
+
+def onnx_seeds(scratch):
+    folder = families.save_family_model(scratch / "llama", "llama", num_hidden_layers=1)
+    onnx_graph.export(folder, scratch / "export", "int4")
+    yield (scratch / "export/model.onnx").read_bytes()
+    helper = onnx.helper
+    raw = onnx.numpy_helper.from_array(torch.randn(2, 3).numpy(), "raw")
+    outside = onnx.numpy_helper.from_array(torch.ones(4).half().numpy(), "outside")
+    onnx.external_data_helper.set_external_data(outside, "sub/data", offset=8, length=8)
+    outside.ClearField("raw_data")
+    port = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["batch", 3])
+    branch = helper.make_graph([helper.make_node("Constant", [], ["x"], value=outside)], "branch", [], [port], [raw])
+    nodes = [helper.make_node("If", ["x"], ["y"], then_branch=branch)]
+    tensors = [raw, outside, helper.make_tensor("numbers", onnx.TensorProto.INT64, [2], [1, 2])]
+    yield helper.make_model(helper.make_graph(nodes, "main", [port], [port], tensors)).SerializeToString()
 
 
 def chat_template_seeds(scratch):

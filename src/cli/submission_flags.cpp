@@ -8,6 +8,7 @@
 #include "base/folder.h"
 #include "base/strings.h"
 #include "cli/source_flags.h"
+#include "convert/run.h"
 
 namespace slipway {
 namespace {
@@ -33,6 +34,13 @@ void lay_flags_over(const SubmissionFlags& flags, Json& document) {
   if (flags.limits.max_kl) document["gates"]["max_kl"] = *flags.limits.max_kl;
   if (flags.limits.max_size) document["max_size"] = *flags.limits.max_size;
   if (flags.replicas) document["replicas"] = *flags.replicas;
+}
+
+/// A forgotten --step should not use up a release's id.
+void require_step_of_local_run(const Submission& submission) {
+  if (submission.source_options.step || !is_folder(submission.source)) return;
+  const SourcePlace place = find_source(submission.source);
+  if (is_run(place)) choose_checkpoint(place, {.master_weights = submission.source_options.master_weights});
 }
 
 std::string flag_of_field(const std::string& field) {
@@ -65,8 +73,10 @@ Submission read_submission(const SubmissionFlags& flags, const std::optional<std
   lay_flags_over(flags, document);
   if (engine) document["engine"] = *engine;
   try {
-    return read_submission(document, "the command line",
-                           {.base = std::filesystem::current_path(), .allows_missing_paths = needs_record});
+    Submission submission = read_submission(
+        document, "the command line", {.base = std::filesystem::current_path(), .allows_missing_paths = needs_record});
+    if (!needs_record) require_step_of_local_run(submission);
+    return submission;
   } catch (const SubmissionError& error) {
     std::string lines;
     for (const auto& [field, message] : error.problems()) {

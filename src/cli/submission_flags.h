@@ -22,7 +22,7 @@ struct SubmissionFlags {
 void add_submission_flags(Command& command, SubmissionFlags& flags);
 
 /// With every local path absolute. Throws all that is wrong with it at once. If the caller `needs_record`, a missing
-/// path is left to fail the fetch stage.
+/// path or step is left to fail the fetch stage.
 Submission read_submission(const SubmissionFlags& flags, const std::optional<std::string>& engine, bool needs_record);
 
 /// The release's record with the command line's own spelling of each source, where the ledger has absolute paths.

@@ -200,7 +200,9 @@ def test_a_judge_is_asked_in_both_orders_and_rated_apart(arena, prompts):
 def test_a_judge_that_favours_a_side_finds_no_difference(arena, prompts):
     with judging(lambda a, b: "A") as (url, _):
         flags = ["--judge", url, "--prompts", prompts, "--max-battles", 10, "--promote"]
-        shown = arena.cli("ab", "poet", "bard", *flags).stdout
+        result = arena.cli("ab", "poet", "bard", *flags)
+    assert "after 10 battles (--max-battles)" in result.stderr
+    shown = result.stdout
     assert "no_difference" in shown
     assert "0 wins, 0 losses, 10 ties" in shown
     assert "3 prompts were reused" in shown

@@ -146,6 +146,7 @@ def test_one_step_of_a_run_ships_as_safetensors(home, model, tmp_path):
     run = tmp_path / "run"
     shutil.copytree(model, run / "checkpoint-9")
     edited_copy(model, run / "checkpoint-10", lambda tensors: tensors["model.norm.weight"].neg_())
+    assert "steps 9, 10; choose one with --step" in slipway("ship", run, *QUIET, status=2).stderr
     with shipping(run, "--step", 9, "--to", "safetensors", "--json") as process:
         record = json.loads(process.out())
         assert served_logprobs(record) == top_logprobs(reference_logits(model, PROMPT))

@@ -69,11 +69,13 @@ Json follow_ab(PlatformClient& client, Json test) {
   log_info("A/B test {} {}. It goes on if you press Ctrl-C, and the same command follows it again.",
            test.at("id").get<std::int64_t>(),
            test.at("judge").is_null() ? "waits for people's votes" : "is queued for its judge");
+  log_info("It ends when p falls to 0.05, after {} (--max-battles), or with --cancel.",
+           format_counted(test.at("max_battles"), "battle"));
   std::string shown;
   for (Stopwatch quiet; ab_is_open(test); test = client.get(ab_path(test))) {
     if (quiet.seconds() > 2 && ab_counts(test) != shown) {
       shown = ab_counts(test);
-      log_line(shown);
+      log_info("{}; p = {:.2f}", shown, test.at("p_value").get<double>());
       quiet = {};
     }
     sleep_unless_interrupted(0.2);

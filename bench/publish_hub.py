@@ -76,3 +76,4 @@ def measure(
             server.shutdown()
         print(f"A release of {size_gb:.2f} GB and {title}. Downloads are synced, and only Slipway checks their hashes")
         report.transfers(turns.runs, PEER)
+        report.goal("weights sent by a second push", f"{turns.bytes_sent_again} B", "none", turns.bytes_sent_again == 0)

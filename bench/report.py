@@ -32,4 +32,3 @@ def transfers(turns: dict[tuple[str, str], list[tuple[float, float]]], peer: str
         goal(f"{step}: time over {peer}", f"{ratio:.2f}x", "at most 1x", ratio <= 1)
     peak = max(peak for (_, tool), peak in memory.items() if tool != peer)
     goal("peak resident memory", f"{peak:.0f} MiB", "at most 256 MiB", peak <= 256)
-    goal("weights sent by a second push", f"{turns.bytes_sent_again} B", "none", turns.bytes_sent_again == 0)

@@ -69,7 +69,8 @@ fs::path staging_root(const fs::path& folder, const fs::path& name) {
   if (::stat(folder.c_str(), &outside) != 0) return root;
   for (const fs::path& part : name.parent_path()) {
     struct stat inside{};
-    if (::stat((folder / (inner /= part)).c_str(), &inside) != 0) break;
+    inner /= part;
+    if (::stat((folder / inner).c_str(), &inside) != 0) break;
     if (inside.st_dev != outside.st_dev) root = inner;
     outside = inside;
   }
@@ -127,12 +128,14 @@ void copy_out(const PulledFiles& files, const fs::path& folder, bool force) {
     }
   }
   for (auto& [root, output] : outputs) {
+    const std::vector<std::string>& names = by_root.at(root);
+    const std::set<std::string>& paths = arriving.at(root);
     output.commit([&] {
-      for (const std::string& name : by_root.at(root)) {
+      for (const std::string& name : names) {
         if (time_of_copy(folder / name) == seen[name] || (force && needed.contains(name)) || is_there(name)) continue;
         throw Error{Kind::environment, "{}: something else wrote it meanwhile; pull again", folder / name};
       }
-      return arriving.at(root);
+      return paths;
     });
   }
 }

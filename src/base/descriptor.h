@@ -20,6 +20,8 @@ class Descriptor {
   }
 
   int get() const { return number_; }
+  /// Hands it over to a caller who will close it.
+  int release() { return std::exchange(number_, -1); }
 
  private:
   int number_;

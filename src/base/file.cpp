@@ -23,36 +23,23 @@ int open_flags(File::Mode mode) {
 
 File::File(std::filesystem::path path, Mode mode)
     : path_{std::move(path)}, descriptor_{::open(path_.c_str(), open_flags(mode), 0666)} {
-  if (descriptor_ < 0) throw file_error(errno, mode == Mode::read ? "open" : "create", path_);
+  if (descriptor() < 0) throw file_error(errno, mode == Mode::read ? "open" : "create", path_);
   struct stat status{};
-  if (::fstat(descriptor_, &status) == 0 && !S_ISREG(status.st_mode)) {
-    ::close(descriptor_);
+  if (::fstat(descriptor(), &status) == 0 && !S_ISREG(status.st_mode)) {
     throw Error{Kind::bad_input, "{}: is {}, not a file", path_,
                 S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device"};
   }
 }
 
-File::File(File&& other) noexcept : path_{std::move(other.path_)}, descriptor_{std::exchange(other.descriptor_, -1)} {}
-
-File& File::operator=(File&& other) noexcept {
-  std::swap(path_, other.path_);
-  std::swap(descriptor_, other.descriptor_);
-  return *this;
-}
-
-File::~File() {
-  if (descriptor_ >= 0) ::close(descriptor_);
-}
-
 std::uint64_t File::size() const {
   struct stat status{};
-  if (::fstat(descriptor_, &status) != 0) throw file_error(errno, "get its size", path_);
+  if (::fstat(descriptor(), &status) != 0) throw file_error(errno, "get its size", path_);
   return status.st_size;
 }
 
 void File::read_at(std::uint64_t offset, std::span<std::byte> out) const {
   while (!out.empty()) {
-    const ssize_t count = ::pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset));
+    const ssize_t count = ::pread(descriptor(), out.data(), out.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) throw file_error(errno, "read", path_);
     if (count == 0) {
@@ -66,7 +53,7 @@ void File::read_at(std::uint64_t offset, std::span<std::byte> out) const {
 
 void File::write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t count = ::pwrite(descriptor(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) throw file_error(errno, "write", path_);
     offset += count;
@@ -75,27 +62,25 @@ void File::write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
 }
 
 void File::truncate(std::uint64_t size) {
-  if (::ftruncate(descriptor_, static_cast<off_t>(size)) != 0) throw file_error(errno, "truncate", path_);
+  if (::ftruncate(descriptor(), static_cast<off_t>(size)) != 0) throw file_error(errno, "truncate", path_);
 }
 
 void File::start_write_back([[maybe_unused]] std::uint64_t offset, [[maybe_unused]] std::uint64_t size) {
 #ifdef __linux__
   // Only a hint: sync() reports any failure.
-  ::sync_file_range(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(size), SYNC_FILE_RANGE_WRITE);
+  ::sync_file_range(descriptor(), static_cast<off_t>(offset), static_cast<off_t>(size), SYNC_FILE_RANGE_WRITE);
 #endif
 }
 
 void File::sync() {
-  if (::fsync(descriptor_) != 0) throw file_error(errno, "sync", path_);
+  if (::fsync(descriptor()) != 0) throw file_error(errno, "sync", path_);
 }
 
 void sync_folder(const std::filesystem::path& folder) {
-  const int descriptor = ::open(folder.empty() ? "." : folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) throw file_error(errno, "open", folder);
-  const int code = ::fsync(descriptor) == 0 ? 0 : errno;
-  ::close(descriptor);
+  const Descriptor opened{::open(folder.empty() ? "." : folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  if (opened.get() < 0) throw file_error(errno, "open", folder);
   // Some network file systems cannot sync a folder, and say EINVAL.
-  if (code != 0 && code != EINVAL) throw file_error(code, "sync", folder);
+  if (::fsync(opened.get()) != 0 && errno != EINVAL) throw file_error(errno, "sync", folder);
 }
 
 }  // namespace slipway

@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <span>
 
+#include "base/descriptor.h"
+
 namespace slipway {
 
 /// An open regular file with positional I/O. Every failure throws an Error that names the path.
@@ -16,12 +18,9 @@ class File {
   };
 
   File(std::filesystem::path path, Mode mode);
-  File(File&& other) noexcept;
-  File& operator=(File&& other) noexcept;
-  ~File();
 
   const std::filesystem::path& path() const { return path_; }
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return descriptor_.get(); }
   std::uint64_t size() const;
 
   /// Fills all of `out` or throws. Safe to call from many threads.
@@ -35,7 +34,7 @@ class File {
 
  private:
   std::filesystem::path path_;
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 /// Makes the folder's entries durable.

@@ -16,6 +16,12 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 /// Removes `prefix` if `text` starts with it, and says whether it did.
 bool take_prefix(std::string_view& text, std::string_view prefix);
 
+/// Whether `text` is one or more decimal digits.
+bool is_digits(std::string_view text);
+
+/// "layers.3.mlp" becomes "layers.N.mlp" for a `mark` of "N".
+std::string with_indexes_as(std::string_view dotted_name, std::string_view mark);
+
 /// Nothing unless all of `text` is a decimal number that fits.
 template <std::integral Integer>
 std::optional<Integer> parse_integer(std::string_view text) {

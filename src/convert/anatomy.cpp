@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/field.h"
+#include "base/strings.h"
 #include "model/ties.h"
 #include "tensor/transforms.h"
 
@@ -81,14 +82,8 @@ Anatomy::Anatomy(const Checkpoint& checkpoint) {
 }
 
 std::string Anatomy::rule_name(std::string_view name) const {
-  if (name.starts_with(architecture_->naming.prefix)) name.remove_prefix(architecture_->naming.prefix.size());
-  std::string pattern;
-  for (const auto part : std::views::split(name, '.')) {
-    const std::string_view word{part};
-    pattern += pattern.empty() ? "" : ".";
-    pattern += word.find_first_not_of("0123456789") == std::string_view::npos ? "{}" : word;
-  }
-  return pattern;
+  take_prefix(name, architecture_->naming.prefix);
+  return with_indexes_as(name, "{}");
 }
 
 const TensorRule* Anatomy::rule_of_weight(std::string_view name) const {

@@ -9,6 +9,7 @@
 #include "convert/anatomy.h"
 #include "convert/derivation.h"
 #include "convert/lora_tensor.h"
+#include "formats/tokenizer_files.h"
 #include "model/config_edit.h"
 #include "tensor/equality.h"
 #include "tensor/transforms.h"

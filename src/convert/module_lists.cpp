@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "base/quoting.h"
+#include "base/strings.h"
 #include "convert/module_choice.h"
 
 namespace slipway {
@@ -50,13 +51,7 @@ std::string summarize_modules(const std::vector<std::string>& modules) {
   constexpr std::size_t max_shown = 30;
   std::vector<std::string> kinds;
   for (const std::string& module : modules) {
-    std::string kind;
-    for (const auto part : std::views::split(module, '.')) {
-      const std::string_view word{part};
-      kind.append(kind.empty() ? "" : ".")
-          .append(word.find_first_not_of("0123456789") == std::string::npos ? "N" : word);
-    }
-    kind = one_line(kind);
+    const std::string kind = one_line(with_indexes_as(module, "N"));
     if (!std::ranges::contains(kinds, kind)) kinds.push_back(kind);
   }
   return format_list(kinds, max_shown);

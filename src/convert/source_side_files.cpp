@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "convert/run.h"
-#include "formats/peft/adapter.h"
 #include "formats/signature.h"
+#include "formats/tokenizer_files.h"
 #include "formats/zero/reader.h"
 #include "store/model_files.h"
 

@@ -8,6 +8,7 @@
 #include "formats/onnx/graph_summary.h"
 #include "formats/onnx/package.h"
 #include "formats/peft/adapter.h"
+#include "formats/tokenizer_files.h"
 
 namespace slipway {
 namespace {

@@ -5,12 +5,10 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 #include <system_error>
-#include <utility>
 
 #include "base/error.h"
 
@@ -69,24 +67,18 @@ bool is_loopback(const std::string& host) {
 Listener::Listener(const std::string& host, std::uint16_t port) {
   Address address = resolve(host);
   address.port() = htons(port);
-  descriptor_ = ::socket(address.any.sa_family, SOCK_STREAM, 0);
+  socket_ = Descriptor{::socket(address.any.sa_family, SOCK_STREAM, 0)};
+  const int number = socket_.get();
   // SO_REUSEADDR lets a restart take the port at once. Unlike SO_REUSEPORT, it does not hide a live server.
   const int on = 1;
-  if (descriptor_ < 0 || ::fcntl(descriptor_, F_SETFD, FD_CLOEXEC) != 0 ||
-      ::setsockopt(descriptor_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-      ::bind(descriptor_, &address.any, address.size) != 0 || ::listen(descriptor_, SOMAXCONN) != 0 ||
-      ::getsockname(descriptor_, &address.any, &address.size) != 0) {
+  if (number < 0 || ::fcntl(number, F_SETFD, FD_CLOEXEC) != 0 ||
+      ::setsockopt(number, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+      ::bind(number, &address.any, address.size) != 0 || ::listen(number, SOMAXCONN) != 0 ||
+      ::getsockname(number, &address.any, &address.size) != 0) {
     const int code = errno;
-    if (descriptor_ >= 0) ::close(descriptor_);
     throw listen_error(code, host_and_port(host, port));
   }
   url_ = "http://" + host_and_port(host, ntohs(address.port()));
 }
-
-Listener::~Listener() {
-  if (descriptor_ >= 0) ::close(descriptor_);
-}
-
-int Listener::release() { return std::exchange(descriptor_, -1); }
 
 }  // namespace slipway

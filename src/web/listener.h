@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/descriptor.h"
+
 namespace slipway {
 
 /// Whether the address that `host` stands for is reachable only from this machine. Throws bad_input if there is none.
@@ -13,18 +15,15 @@ class Listener {
  public:
   /// Port 0 takes a free one. A name with addresses of both families gets its IPv4 one. Throws if the port is in use.
   Listener(const std::string& host, std::uint16_t port);
-  Listener(const Listener&) = delete;
-  Listener& operator=(const Listener&) = delete;
-  ~Listener();
 
   /// "http://HOST:PORT"
   const std::string& url() const { return url_; }
 
   /// Hands the socket over to a caller who will close it.
-  int release();
+  int release() { return socket_.release(); }
 
  private:
-  int descriptor_ = -1;
+  Descriptor socket_;
   std::string url_;
 };
 

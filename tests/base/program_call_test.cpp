@@ -1,5 +1,9 @@
 #include "base/program_call.h"
 
+#include <poll.h>
+
+#include <array>
+
 #include "support/errors.h"
 
 namespace slipway {
@@ -17,10 +21,24 @@ TEST(ProgramCall, GivesBothStreamsOfAProgramOnThePath) {
   EXPECT_FALSE(call_program({.command = {"no such program"}}));
 }
 
-TEST(ProgramCall, EndsWhenItsWatcherThrows) {
-  const auto give_up = [] { throw Error{Kind::interrupted, "given up"}; };
-  EXPECT_TRUE(fails_with(Kind::interrupted, "given up",
-                         [&] { call_program({.command = {"sleep", "100000"}, .while_waiting = give_up}); }));
+TEST(ProgramCall, EndsWithItsChildrenWhenItsWatcherThrows) {
+  // The program and its child inherit the pipe, which hangs up when both have gone.
+  std::array<int, 2> ends{};
+  ASSERT_EQ(::pipe(ends.data()), 0);
+  const Descriptor reading{ends[0]};
+  {
+    const Descriptor writing{ends[1]};
+    const auto give_up_once_started = [&] {
+      pollfd started{.fd = reading.get(), .events = POLLIN};
+      if (::poll(&started, 1, 0) == 1) throw Error{Kind::interrupted, "given up"};
+    };
+    const std::string script = fmt::format("sleep 120 & echo >/dev/fd/{}; wait", writing.get());
+    EXPECT_TRUE(fails_with(Kind::interrupted, "given up", [&] {
+      call_program({.command = {"sh", "-c", script}, .while_waiting = give_up_once_started});
+    }));
+  }
+  pollfd hung_up{.fd = reading.get()};
+  EXPECT_EQ(::poll(&hung_up, 1, 60'000), 1);
 }
 
 }  // namespace

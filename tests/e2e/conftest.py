@@ -30,6 +30,14 @@ def private_home(tmp_path_factory):
     os.environ["SLIPWAY_HOME"] = str(tmp_path_factory.mktemp("home"))
 
 
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """A home of the test's own."""
+    monkeypatch.setenv("SLIPWAY_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("SLIPWAY_API_KEY", raising=False)
+    return tmp_path / "home"
+
+
 @pytest.fixture(scope="session")
 def smollm():
     return models.real_model(models.SMOLLM)

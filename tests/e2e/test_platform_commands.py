@@ -25,10 +25,8 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture
-def home(tmp_path, monkeypatch):
-    monkeypatch.setenv("SLIPWAY_HOME", str(tmp_path / "home"))
-    monkeypatch.delenv("SLIPWAY_API_KEY", raising=False)
-    yield tmp_path / "home"
+def home(home):
+    yield home
     slipway("down")
 
 

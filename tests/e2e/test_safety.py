@@ -15,11 +15,9 @@ from safetensors.numpy import load_file, save_file
 from support.background import wait_until
 from support.classifiers import Reference, save_classifier
 from support.hub import hosting, json_reply
-from support.models import real_model
+from support.models import SST2, real_model
 from support.platform import platform
 from support.releases import save_byte_model
-
-SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
 def submit(server, model, **fields):

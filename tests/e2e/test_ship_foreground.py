@@ -16,6 +16,8 @@ from support.program import free_port, slipway, slipway_json
 from support.releases import reply, save_byte_model
 from support.server import Server
 
+pytestmark = pytest.mark.usefixtures("home")
+
 QUIET = ["--safety-judge", "none", "--no-profile", "--threads", 1]
 
 
@@ -23,13 +25,6 @@ QUIET = ["--safety-judge", "none", "--no-profile", "--threads", 1]
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("foreground")
     return [save_byte_model(folder / name, seed) for seed, name in enumerate(["small", "large"])]
-
-
-@pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    monkeypatch.setenv("SLIPWAY_HOME", str(tmp_path / "home"))
-    monkeypatch.delenv("SLIPWAY_API_KEY", raising=False)
-    return tmp_path / "home"
 
 
 @contextmanager

@@ -7,6 +7,7 @@
 #include "formats/peft/updates.h"
 #include "formats/safetensors/reader.h"
 #include "formats/signature.h"
+#include "formats/tokenizer_files.h"
 #include "formats/torch/reader.h"
 
 namespace slipway {
@@ -71,16 +72,6 @@ void open_side_files(const fs::path& folder, const FileOpener& open, Adapter& ad
 }
 
 }  // namespace
-
-bool is_tokenizer_file(std::string_view name) {
-  constexpr std::string_view rarer[] = {"tekken.json", "vocab.txt", "spiece.model", "sentencepiece.bpe.model"};
-  return std::ranges::contains(usual_tokenizer_files, name) || std::ranges::contains(rarer, name);
-}
-
-bool is_template_file(std::string_view name) {
-  return name == "chat_template.jinja" || name == "chat_template.json" ||
-         (name.starts_with("additional_chat_templates/") && name.ends_with(".jinja"));
-}
 
 Adapter read_adapter(const fs::path& path, const FileOpener& open) {
   const fs::path folder = folder_of(path);

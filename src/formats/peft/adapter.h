@@ -60,15 +60,6 @@ struct Adapter {
   std::vector<std::filesystem::path> inputs;
 };
 
-inline constexpr std::string_view usual_tokenizer_files[] = {
-    "tokenizer.json",    "tokenizer_config.json", "special_tokens_map.json",
-    "added_tokens.json", "tokenizer.model",       "vocab.json",
-    "merges.txt"};
-
-/// The kinds of side file that an adapter brings along, by their names within a model's folder.
-bool is_tokenizer_file(std::string_view name);
-bool is_template_file(std::string_view name);
-
 using FileOpener = std::function<SharedBytes(const std::filesystem::path&)>;
 
 /// `path` is the folder, or one of the adapter's files. Throws bad_input for anything that a merge would get wrong.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/strings.h"
 #include "text/jinja/builtins.h"
 #include "text/jinja/operators.h"
 #include "text/jinja/printing.h"
@@ -13,8 +14,7 @@ Value follow(Value item, const Value& path) {
   if (path.is(Type::none)) return item;
   if (!path.is_text()) return get_item(item, path);
   for (const Value& step : split(path.text(), ".", -1)) {
-    const bool is_index = step.truthy() && step.bytes().find_first_not_of("0123456789") == std::string_view::npos;
-    item = get_item(item, is_index ? apply_filter("int", step, {}) : step);
+    item = get_item(item, is_digits(step.bytes()) ? apply_filter("int", step, {}) : step);
   }
   return item;
 }

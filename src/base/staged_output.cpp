@@ -23,12 +23,10 @@ namespace fs = std::filesystem;
 
 /// Not a mount point, not in a read-only parent, and not the folder that the user's shell stands in.
 bool can_be_renamed(const fs::path& folder) {
-  struct stat own{};
-  struct stat parent{};
-  if (::stat(folder.c_str(), &own) != 0) return true;
   std::error_code ignored;
-  return ::stat(folder.parent_path().c_str(), &parent) == 0 && own.st_dev == parent.st_dev &&
-         ::access(folder.parent_path().c_str(), W_OK) == 0 && !fs::equivalent(folder, ".", ignored);
+  if (!fs::exists(folder, ignored)) return true;
+  return on_same_mount(folder, folder.parent_path()) && ::access(folder.parent_path().c_str(), W_OK) == 0 &&
+         !fs::equivalent(folder, ".", ignored);
 }
 
 /// Waits until no other run is changing the folder, if it exists, and clears up after those that died.
@@ -86,7 +84,7 @@ File StagedOutput::create(const std::string& name) {
   return file;
 }
 
-void StagedOutput::commit(const std::function<std::set<std::string>()>& replaceable_now) {
+void StagedOutput::sync() const {
   std::set<fs::path> holders{staged_};
   for (const std::string& name : names_) {
     File{staged_path(name), File::Mode::read}.sync();
@@ -94,6 +92,10 @@ void StagedOutput::commit(const std::function<std::set<std::string>()>& replacea
   }
   for (const fs::path& parent : made_parents_) holders.insert(parent.parent_path());
   for (const fs::path& holder : holders) sync_folder(holder);
+}
+
+void StagedOutput::commit(const std::function<std::set<std::string>()>& replaceable_now) {
+  sync();
   throw_if_interrupted();
   if (!create_folder()) {
     const std::optional<FileLock> turn = take_turn_at(folder_, scope_);

@@ -42,6 +42,9 @@ class StagedOutput {
 
   File create(const std::string& name);
 
+  /// Does the slow part of commit() ahead of it, for outputs that are to appear together.
+  void sync() const;
+
   /// Syncs the files and puts them in place, or throws and leaves the folder as it was. Throws bad_input if it would
   /// overwrite a file that is not replaceable. Another run may have written there meanwhile, so `replaceable_now` is
   /// asked, if there is one, once no other can.

@@ -1,10 +1,9 @@
 #include "store/copy_out.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/folder.h"
@@ -60,19 +59,15 @@ std::optional<fs::file_time_type> time_of_copy(const fs::path& path) {
   return absent ? std::nullopt : std::optional{time};
 }
 
-/// The subfolder from which the file can be renamed into place: empty, unless a link or a mount on its way leads to
-/// another file system.
+/// The subfolder from which the file can be renamed into place: empty, unless its way leads onto another mount.
 fs::path staging_root(const fs::path& folder, const fs::path& name) {
   fs::path root;
   fs::path inner;
-  struct stat outside{};
-  if (::stat(folder.c_str(), &outside) != 0) return root;
   for (const fs::path& part : name.parent_path()) {
-    struct stat inside{};
+    const fs::path outer = folder / inner;
     inner /= part;
-    if (::stat((folder / inner).c_str(), &inside) != 0) break;
-    if (inside.st_dev != outside.st_dev) root = inner;
-    outside = inside;
+    if (!is_folder(folder / inner)) break;
+    if (!on_same_mount(folder / inner, outer)) root = inner;
   }
   return root;
 }
@@ -126,8 +121,10 @@ void copy_out(const PulledFiles& files, const fs::path& folder, bool force) {
     for (const std::string& path : arriving.at(root)) {
       copy_bytes(*open_through_lfs(files.folder / root / path), output.create(path), progress);
     }
+    if (outputs.size() > 1) output.sync();
   }
-  for (auto& [root, output] : outputs) {
+  // The top folder has the receipt, so it comes last.
+  for (auto& [root, output] : outputs | std::views::reverse) {
     const std::vector<std::string>& names = by_root.at(root);
     const std::set<std::string>& paths = arriving.at(root);
     output.commit([&] {

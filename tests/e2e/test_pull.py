@@ -146,6 +146,20 @@ def test_a_subfolder_on_another_file_system(at, tmp_path):
         assert sorted(path.name for path in out.iterdir()) == ["README.md", "onnx"]
 
 
+def test_an_output_on_a_second_mount_of_the_same_disk(at, tiny_llama, tmp_path):
+    (volume := tmp_path / "volume").mkdir()
+    (mounted := tmp_path / "out/onnx").mkdir(parents=True)
+    mount = ["unshare", "--map-root-user", "--mount", "sh", "-ec", 'mount --bind "$1" "$2"; shift 2; exec "$@"', "sh"]
+    includes = ["--include", "onnx/", "--include", "*.md"]
+    slipway("pull", NAME, mounted.parent, *includes, env=at.env, wrapper=[*mount, volume, mounted])
+    assert contents(volume) == {"model 100%.onnx": b"graph", "config.json": b"{}"}
+    assert (mounted.parent / "README.md").exists()
+
+    (volume := tmp_path / "empty").mkdir()
+    slipway("convert", tiny_llama, mounted, wrapper=[*mount, volume, mounted])
+    assert (volume / "model.safetensors").exists()
+
+
 def test_weights_in_another_sharding_stay_with_a_warning(at, tmp_path):
     out = tmp_path / "out"
     assert "warning" not in slipway("pull", NAME, out, "--include", "*", env=at.env).stderr

@@ -11,11 +11,11 @@ ROOT = Path(__file__).resolve().parents[3]
 SLIPWAY = ROOT / "build" / "slipway"
 
 
-def slipway(*arguments, status=0, stdin="", env=None, cwd=None, timeout=600):
+def slipway(*arguments, status=0, stdin="", env=None, cwd=None, timeout=600, wrapper=()):
     """Runs a command and checks its exit status. A value of None in `env` removes the variable."""
     merged = {name: str(value) for name, value in {**os.environ, **(env or {})}.items() if value is not None}
     data = stdin.encode() if isinstance(stdin, str) else stdin
-    command = [SLIPWAY, *map(str, arguments)]
+    command = [*wrapper, SLIPWAY, *map(str, arguments)]
     result = subprocess.run(command, input=data, capture_output=True, env=merged, cwd=cwd, timeout=timeout)
     result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode(errors="replace")
     assert result.returncode == status, f"exit status {result.returncode}, not {status}:\n{result.stderr}"

@@ -5,12 +5,13 @@
 
 #include "base/error.h"
 #include "base/folder.h"
-#include "base/hash_source.h"
+#include "base/interrupt.h"
 #include "base/staged_output.h"
 #include "store/copy_bytes.h"
 #include "store/git_address.h"
 #include "store/git_attributes.h"
 #include "store/git_repository.h"
+#include "store/git_uploads.h"
 #include "store/lfs_objects.h"
 #include "store/lfs_pointer.h"
 
@@ -20,20 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 
 const std::string attributes_name = ".gitattributes";
-
-SharedBytes pointer_for(const std::string& sha256, std::uint64_t size) {
-  return bytes_in_memory(
-      "a pointer", fmt::format("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize {}\n", sha256, size));
-}
-
-/// One file of a commit.
-struct GitUpload {
-  std::string path;  ///< From the repository's top.
-  PushFile file;
-  bool in_lfs = false;
-
-  SharedBytes blob() const { return in_lfs ? pointer_for(file.sha256(), file.size()) : file.open(); }
-};
 
 /// Writes objects, pointers and the commit without git-lfs, so that a large file is hashed once. HEAD moves last, and a
 /// push that was cut off before that is finished by the next.
@@ -55,7 +42,7 @@ class GitStore final : public PushStore {
     const GitBlob& blob = repository_->files().at(prefix_ + file.path());
     if (blob.size == file.size() && repository_->blob_id(*file.open(), &progress) == blob.id) return true;
     return blob.size <= max_lfs_pointer_bytes &&
-           repository_->blob_id(*pointer_for(file.sha256(&progress), file.size())) == blob.id;
+           repository_->blob_id(*lfs_pointer_for(file.sha256(&progress), file.size())) == blob.id;
   }
 
   PushCommit apply(const PushPlan& plan) override {
@@ -70,7 +57,9 @@ class GitStore final : public PushStore {
     for (const std::string& path : plan.deletions) changes[prefix_ + path];
 
     const std::string attributes = choose_storage(uploads, changes);
-    const std::set<std::string> in_place = check_worktree(uploads, changes);
+    const std::set<std::string> in_place = check_worktree(*repository_, uploads, changes);
+    check_index(*repository_, uploads, changes, in_place);
+    if (changes_attributes(attributes)) check_staged_attributes(*repository_, attributes);
     store_objects(uploads);
     add_blobs(uploads, attributes, changes);
     plan.require_unchanged();
@@ -141,47 +130,10 @@ class GitStore final : public PushStore {
            !repository_->git().run({"cat-file", "blob", blob.id}).starts_with("version https://git-lfs");
   }
 
-  /// Throws if the push would overwrite or delete what is in no commit. Returns the files that have their new content.
-  std::set<std::string> check_worktree(const std::vector<GitUpload>& uploads, const GitChanges& changes) {
-    const std::set<std::string> modified = repository_->modified_files();
-    std::set<std::string> in_place;
-    std::vector<std::string> endangered;
-    for (const auto& [path, change] : changes) {
-      const fs::path place = repository_->top() / path;
-      require_plain_folders(path);
-      const auto committed = repository_->files().find(path);
-      const bool is_committed = committed != repository_->files().end();
-      if (!entry_exists(place) || (is_committed && !modified.contains(path) && !is_folder(place))) continue;
-      if (!is_regular_file(symlink_status(place))) {
-        endangered.push_back(path);
-        continue;
-      }
-      const SharedBytes present = open_file(place);
-      const std::optional<LfsPointer> pointer = read_lfs_pointer(*present);
-      const std::string sha256 = pointer ? pointer->sha256 : sha256_of_source(*present);
-      const auto upload = std::ranges::find(uploads, path, &GitUpload::path);
-      if (upload != uploads.end() && upload->file.sha256() == sha256) {
-        if (!pointer) in_place.insert(path);
-      } else if (!is_committed ||
-                 (repository_->blob_id(*pointer_for(sha256, present->size())) != committed->second.id &&
-                  repository_->blob_id(*present) != committed->second.id)) {
-        endangered.push_back(path);
-      }
-    }
-    if (endangered.empty()) return in_place;
-    throw Error{Kind::bad_input, "the push would overwrite what is not committed: {}; commit it, or move it away",
-                format_list(endangered)};
-  }
-
-  void require_plain_folders(const std::string& path) const {
-    for (fs::path folder = fs::path{path}.parent_path(); !folder.empty(); folder = folder.parent_path()) {
-      const fs::path place = repository_->top() / folder;
-      const bool is_other =
-          entry_exists(place) && (!is_directory(symlink_status(place)) || entry_exists(place / ".git"));
-      if (!is_other && !repository_->files().contains(folder)) continue;
-      throw Error{Kind::bad_input, "{} is a file, a link or another repository there, so {} cannot go in it", folder,
-                  path};
-    }
+  bool changes_attributes(const std::string& attributes) const {
+    const auto committed = repository_->files().find(attributes_name);
+    if (committed == repository_->files().end()) return !attributes.empty();
+    return committed->second.id != repository_->blob_id(*bytes_in_memory(attributes_name, attributes));
   }
 
   void store_objects(const std::vector<GitUpload>& uploads) {
@@ -216,10 +168,7 @@ class GitStore final : public PushStore {
     contents.push_back(bytes_in_memory(attributes_name, attributes));
     const std::vector<std::string> ids = repository_->write_blobs(contents);
     for (std::size_t i = 0; i < uploads.size(); ++i) changes[uploads[i].path] = GitBlob{ids[i]};
-    const auto committed = repository_->files().find(attributes_name);
-    if (committed == repository_->files().end() ? !attributes.empty() : committed->second.id != ids.back()) {
-      changes[attributes_name] = GitBlob{ids.back()};
-    }
+    if (changes_attributes(attributes)) changes[attributes_name] = GitBlob{ids.back()};
   }
 
   /// Nothing is put in place until all is written, and until the index has shown that no other Git command is at work.
@@ -234,6 +183,8 @@ class GitStore final : public PushStore {
     output.require_space(bytes);
     Progress progress{"checking out", bytes, Progress::Unit::bytes};
     for (const auto& [path, content] : contents) copy_bytes(*content, output.create(path), progress);
+    output.sync();
+    throw_if_interrupted();
     repository_->update_index(changes);
     output.commit();
   }

@@ -76,6 +76,19 @@ std::set<std::string> GitRepository::modified_files() {
   return {paths.begin(), paths.end()};
 }
 
+std::multimap<std::string, std::string> GitRepository::staged_blobs() {
+  std::multimap<std::string, std::string> staged;
+  for (const std::string& record : git_records(git_.run({"ls-files", "--stage", "-z"}))) {
+    std::string path = record.substr(record.find('\t') + 1);
+    std::string mode;
+    std::string id;
+    std::istringstream{record} >> mode >> id;
+    const auto committed = files_.find(path);
+    if (committed == files_.end() || committed->second.id != id) staged.emplace(std::move(path), std::move(id));
+  }
+  return staged;
+}
+
 std::string GitRepository::make_commit(const GitChanges& changes, const std::string& message) {
   std::vector<std::string> command{"commit-tree", git_.line({"write-tree"}, {.index = draft_index(changes)})};
   if (!head_.empty()) command.insert(command.end(), {"-p", head_});

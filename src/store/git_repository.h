@@ -45,6 +45,8 @@ class GitRepository {
   std::set<std::string> tracked_by_lfs(const std::vector<std::string>& paths, const std::string& attributes);
   /// The files of HEAD that Git sees as changed in the worktree.
   std::set<std::string> modified_files();
+  /// The ids of the blobs that the user's index has and HEAD has not, by path. A file in conflict has several.
+  std::multimap<std::string, std::string> staged_blobs();
 
   /// Makes a commit on top of HEAD that nothing points to yet, and returns its id.
   std::string make_commit(const GitChanges& changes, const std::string& message);

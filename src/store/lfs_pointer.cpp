@@ -36,4 +36,9 @@ void refuse_lfs_pointer(const ByteSource& file) {
               file.name()};
 }
 
+SharedBytes lfs_pointer_for(const std::string& sha256, std::uint64_t size) {
+  return bytes_in_memory(
+      "a pointer", fmt::format("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize {}\n", sha256, size));
+}
+
 }  // namespace slipway

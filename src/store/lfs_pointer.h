@@ -22,4 +22,7 @@ std::optional<LfsPointer> read_lfs_pointer(const ByteSource& file);
 /// Throws bad_input, saying how to get the content, if the file is a pointer.
 void refuse_lfs_pointer(const ByteSource& file);
 
+/// The pointer that git-lfs writes for such a file.
+SharedBytes lfs_pointer_for(const std::string& sha256, std::uint64_t size);
+
 }  // namespace slipway

@@ -133,6 +133,42 @@ def test_the_users_own_changes_are_neither_committed_nor_lost(repo, release):
     assert git(repo, "show", "HEAD:code.py") == "1"
 
 
+@pytest.mark.parametrize("has_commit", [False, True])
+@pytest.mark.parametrize("name", ["README.md", WEIGHTS, ".gitattributes"])
+def test_a_version_that_is_only_staged_is_not_lost(repo, release, name, has_commit):
+    if has_commit:
+        commit(repo, {name: b"# Old\n"})
+    git(write_files(repo, {name: b"# Draft\n"}), "add", name)
+    (repo / name).unlink()
+    refusal = slipway("push", release, f"git:{repo}", status=2).stderr
+    assert f"would overwrite what is only staged: {name};" in refusal
+    assert git(repo, "show", f":{name}") == "# Draft\n"
+
+    git(repo, "reset")
+    push(release, repo)
+    assert fresh_clone(repo) == digests(release)
+
+
+@pytest.mark.parametrize("name", ["model", "model/config.json/notes"])
+def test_a_staged_file_does_not_give_way_to_a_folder_or_the_reverse(repo, release, name):
+    git(write_files(repo, {name: b"Draft"}), "add", name)
+    (repo / "model").rename(repo / "elsewhere")
+    assert f"only staged: {name};" in slipway("push", release, f"git:{repo}:model", status=2).stderr
+    assert git(repo, "show", f":{name}") == "Draft"
+
+
+def test_staging_what_is_pushed_is_no_obstacle(repo):
+    expected = digests(write_files(save_release(repo / "model"), {"LICENSE": b"Free\r\n"}))
+    write_files(repo, {".gitattributes": b"# Mine\n"})
+    git(repo, "-c", "core.autocrlf=input", "add", ".gitattributes", f"model/{WEIGHTS}", "model/LICENSE")
+    git(repo, "add", "--intent-to-add", "model/README.md")
+    write_files(repo, {".gitattributes": b"# Mine\n# More\n"})
+    git(repo, "config", "core.autocrlf", "input")
+    slipway("push", repo / "model", f"git:{repo}:model")
+    assert rules(repo) == ["# Mine", "# More", f"*.safetensors{LFS}"]
+    assert fresh_clone(repo) == {f"model/{name}": digest for name, digest in expected.items()}
+
+
 def test_a_folder_inside_the_worktree_is_committed_where_it_lies(repo):
     expected = digests(save_release(repo / "model"))
     push(repo / "model", repo, subfolder="model")

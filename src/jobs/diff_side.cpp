@@ -67,9 +67,11 @@ std::shared_ptr<const Json> DiffSide::read_config_file() const {
     add_side_files(holder, weights_.folder, SideFileChoice::config);
     return holder.config;
   }
-  const auto found = files_.find(config_name());
-  if (found == files_.end()) return nullptr;
-  const SharedBytes file = found->second.open();
+  const std::string name = config_name();
+  if (!files_.contains(name)) return nullptr;
+  // Its values are shown, so it is opened through its folder, which refuses a link to a private file.
+  place_.folder->fetch({&name, 1});
+  const SharedBytes file = place_.folder->open(name);
   auto config = std::make_shared<const Json>(parse_python_json(read_all(*file), file->name()));
   if (!config->is_object()) throw Error{Kind::bad_input, "{}: must hold a JSON object", file->name()};
   return config;

@@ -5,6 +5,7 @@
 #include "base/hash_source.h"
 #include "base/progress.h"
 #include "measure/tensor_comparison.h"
+#include "store/lfs_objects.h"
 #include "store/lfs_pointer.h"
 
 namespace slipway {
@@ -39,7 +40,8 @@ ListedFile list_file(const SharedFolder& folder, const std::string& name) {
   // A file is opened again when it is needed, since a folder may have more than a process may hold open.
   const auto open = [folder, name] {
     folder->fetch({&name, 1});
-    return folder->open(name);
+    // Nothing of the content is shown, so a link may lead anywhere, as those of a virtual environment do.
+    return folder->is_local() ? open_through_lfs(folder->local_path() / name) : folder->open(name);
   };
   if (!folder->is_local()) {
     const std::uint64_t size = folder->size(name);

@@ -9,4 +9,8 @@ namespace slipway {
 /// hidden, in a hidden folder or among the system's settings, unless that file is evidently a model's or a cache's.
 void refuse_private_link(const std::filesystem::path& folder, const std::filesystem::path& path);
 
+/// For a command that takes every file of `folder`. Throws bad_input if the folder itself is a link to such a place,
+/// unless it has weights.
+void refuse_private_folder(const std::filesystem::path& folder);
+
 }  // namespace slipway

@@ -12,6 +12,7 @@
 #include "store/hub_folder.h"
 #include "store/lfs_pointer.h"
 #include "store/model_files.h"
+#include "store/private_links.h"
 #include "store/s3_address.h"
 #include "store/secrets.h"
 
@@ -69,6 +70,7 @@ PulledFiles pull_from_folder(const SourcePlace& place, const FileFilter& filter)
 }
 
 PulledFiles pull_from_clone(const std::filesystem::path& path, const FileFilter& filter) {
+  refuse_private_folder(path);
   const SourcePlace place = find_source(resolved(path));
   PulledFiles files = pull_from_folder(place, filter);
   for (const std::string& name : files.names) refuse_lfs_pointer(*place.folder->open(name));

@@ -7,8 +7,10 @@
 #include "base/error.h"
 #include "base/folder.h"
 #include "base/json.h"
+#include "base/strings.h"
 #include "formats/zero/reader.h"
 #include "store/model_files.h"
+#include "store/private_links.h"
 
 namespace slipway {
 namespace {
@@ -16,8 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_numbered(std::string_view name, std::string_view prefix) {
-  return name.starts_with(prefix) && name.size() > prefix.size() &&
-         name.find_first_not_of("0123456789", prefix.size()) == std::string_view::npos;
+  return take_prefix(name, prefix) && is_digits(name);
 }
 
 bool is_deepspeed_save(const fs::path& folder) {
@@ -112,6 +113,7 @@ LocalFiles list_one_file(const fs::path& file) {
 LocalFiles list_for_push(const fs::path& folder, const PushOptions& options) {
   if (!entry_exists(folder)) throw Error{Kind::not_found, "{}: there is no such folder", folder};
   if (!is_folder(folder)) return list_one_file(folder);
+  refuse_private_folder(folder);
   PushWalk walk{folder, options.training_state};
   for (const std::string& path : options.only) walk.add_file(path);
   if (options.only.empty()) walk.add_folder("");

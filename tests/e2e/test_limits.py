@@ -235,7 +235,12 @@ def test_an_index_stays_in_its_folder_whose_links_are_followed(snapshot, tmp_pat
 
 @pytest.mark.parametrize(
     ("name", "target"),
-    [("README.md", ".ssh/id_rsa"), ("LICENSE", "model/.git/config"), ("generation_config.json", ".docker/config.json")],
+    [
+        ("README.md", ".ssh/id_rsa"),
+        ("LICENSE", "model/.git/config"),
+        ("generation_config.json", ".docker/config.json"),
+        ("license_key", ".vendor/license_key"),
+    ],
 )
 def test_a_link_to_a_private_file_is_never_published(tmp_path, name, target):
     model = shutil.copytree(family_model("llama"), tmp_path / "model")
@@ -260,6 +265,63 @@ def test_a_private_file_is_not_reached_through_an_adapter_or_a_linked_folder(tmp
     (base / "keys").symlink_to(token.parent)
     for command in [("convert", adapter, tmp_path / "out"), ("pull", base, tmp_path / "out", "--include", "*")]:
         assert f"leads to {token}," in slipway(*command, status=2).stderr
+
+
+def test_a_model_in_a_hidden_folder_does_not_reach_its_neighbours(tmp_path):
+    model = shutil.copytree(family_model("llama"), tmp_path / ".cache/models/x")
+    (token := tmp_path / ".cache/token").write_text("secret")
+    for target in [token, Path("/etc/passwd").resolve()]:
+        (model / "README.md").symlink_to(target)
+        assert f"leads to {target}," in slipway("convert", model, tmp_path / "out", status=2).stderr
+        (model / "README.md").unlink()
+
+    (model / ".github").mkdir()
+    links = {"README.md": ".github/README.md", "LICENSE": "../LICENSE", "modeling_x.py": "../../modeling_x.py"}
+    for name, target in links.items():
+        (model / target).write_text(name)
+        (model / name).symlink_to(target)
+    (model / "config.json").rename(model.parent / "config.json")
+    (model / "config.json").symlink_to("../config.json")
+    slipway("convert", model, tmp_path / "out")
+    assert [(tmp_path / "out" / name).read_text() for name in links] == list(links)
+
+
+@pytest.mark.parametrize("private", [".ssh", ".config/gh"])
+def test_a_folder_that_is_a_link_to_a_private_one_is_not_published(tmp_path, private):
+    (tmp_path / private).mkdir(parents=True)
+    (tmp_path / private / "key").write_text("secret")
+    (release := tmp_path / "release").symlink_to(private)
+    subprocess.run(["git", "init", "--quiet", tmp_path / "repository"], check=True)
+    push = "push", release, f"git:{tmp_path}/repository", "--dry-run"
+    for command in [push, ("pull", release, tmp_path / "out", "--include", "*")]:
+        assert f"leads to {tmp_path / private}," in slipway(*command, status=2).stderr
+
+    release.unlink()
+    release.symlink_to(shutil.copytree(family_model("llama"), tmp_path / ".cache/model"))
+    assert "config.json" in slipway_json(*push)["uploaded"]
+
+    (tmp_path / "linked-home").symlink_to(tmp_path)
+    slipway("pull", tmp_path / "linked-home/.cache", tmp_path / "out", "--include", "model/")
+    assert (tmp_path / "out/model/config.json").exists()
+
+
+def test_diff_compares_files_wherever_their_links_lead(tmp_path):
+    (tmp_path / ".logs").mkdir()
+    for side in "ab":
+        (shutil.copytree(family_model("llama"), tmp_path / side) / "wandb").mkdir()
+        (tmp_path / ".logs" / side).write_text(side)
+        (tmp_path / side / "wandb/debug.log").symlink_to(tmp_path / ".logs" / side)
+    assert "wandb/debug.log" in slipway("diff", tmp_path / "a", tmp_path / "b").stdout
+
+
+def test_diff_shows_no_private_file_as_an_adapters_config(tmp_path):
+    train_adapter(family_model("llama"), adapter := tmp_path / "adapter")
+    (tmp_path / ".docker").mkdir()
+    (secret := tmp_path / ".docker/config.json").write_text('{"auths": "secret"}')
+    linked = shutil.copytree(adapter, tmp_path / "linked")
+    (linked / "adapter_config.json").unlink()
+    (linked / "adapter_config.json").symlink_to(secret)
+    assert f"leads to {secret}," in slipway("diff", linked, adapter, status=2).stderr
 
 
 def test_links_into_a_hidden_cache_of_models_are_followed(tmp_path):

@@ -37,10 +37,15 @@ void lay_flags_over(const SubmissionFlags& flags, Json& document) {
 }
 
 /// A forgotten --step should not use up a release's id.
-void require_step_of_local_run(const Submission& submission) {
-  if (submission.source_options.step || !is_folder(submission.source)) return;
-  const SourcePlace place = find_source(submission.source);
-  if (is_run(place)) choose_checkpoint(place, {.master_weights = submission.source_options.master_weights});
+void require_step_of_local_runs(const Submission& submission) {
+  const SourceOptions& options = submission.source_options;
+  const auto require_choice = [](const std::string& source, bool takes_step) {
+    if (is_folder(source)) choose_checkpoint(find_source(source), {.takes_step = takes_step});
+  };
+  const bool source_takes_step = is_folder(submission.source) && is_run(find_source(submission.source));
+  if (!options.step) require_choice(submission.source, true);
+  if (options.lora && (source_takes_step || !options.step)) require_choice(*options.lora, !source_takes_step);
+  for (const std::string& other : options.average) require_choice(other, false);
 }
 
 std::string flag_of_field(const std::string& field) {
@@ -75,7 +80,7 @@ Submission read_submission(const SubmissionFlags& flags, const std::optional<std
   try {
     Submission submission = read_submission(
         document, "the command line", {.base = std::filesystem::current_path(), .allows_missing_paths = needs_record});
-    if (!needs_record) require_step_of_local_run(submission);
+    if (!needs_record) require_step_of_local_runs(submission);
     return submission;
   } catch (const SubmissionError& error) {
     std::string lines;

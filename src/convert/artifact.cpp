@@ -46,7 +46,7 @@ OnnxExport open_onnx_export(const StoredWeights& weights, SideFileChoice choice)
 }
 
 Checkpoint open_artifact(const std::string& artifact) {
-  const StoredWeights weights = find_weights(choose_checkpoint(find_source(artifact), {}), false);
+  const StoredWeights weights = find_weights(choose_checkpoint(find_source(artifact), {.takes_step = false}), false);
   if (!weights.is_onnx()) {
     Checkpoint checkpoint = open_checkpoint(artifact);
     if (checkpoint.dequantized_bits > 0) require_config_for_codes(checkpoint, weights.folder);

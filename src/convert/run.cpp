@@ -90,8 +90,11 @@ SourcePlace choose_checkpoint(const SourcePlace& place, const StepChoice& choice
   if (!choice.step) {
     if (saves.empty() || holds_weights(run)) return place;
     throw Error{Kind::bad_input,
-                "{} is a training run with steps {}; choose one with --step N or --step latest, or name it, as in {}",
-                place.address(), format_steps(saves), run.address(saves.back().name)};
+                "{} is a training run with steps {}; {}, as in {}",
+                place.address(),
+                format_steps(saves),
+                choice.takes_step ? "choose one with --step N or --step latest, or name it" : "name one",
+                run.address(saves.back().name)};
   }
   if (saves.empty()) {
     throw Error{Kind::bad_input, "{} has no checkpoint-N or checkpoint_step_N folders for --step to choose from",

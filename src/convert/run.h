@@ -32,6 +32,7 @@ bool is_run(const SourcePlace& place);
 struct StepChoice {
   std::optional<std::string> step;  ///< A number, or "latest" for the last whose weights are complete.
   bool master_weights = false;      ///< Which weights have to be complete.
+  bool takes_step = true;           ///< False where --step would not apply, so that no error advises it.
 };
 
 /// With no step it is `place` itself, unless that is a run with no model of its own. Throws, listing the steps, if the

@@ -13,6 +13,7 @@
 #include "convert/source_side_files.h"
 #include "convert/source_weights.h"
 #include "formats/gguf/reader.h"
+#include "formats/tokenizer_files.h"
 #include "store/hub.h"
 #include "store/lfs_objects.h"
 #include "store/model_files.h"
@@ -88,7 +89,7 @@ std::string base_source(const Adapter& adapter, const SourceFolder& folder) {
 
 SourcePlace find_base(const Adapter& adapter, const SourcePlace& place) {
   try {
-    SourcePlace base = choose_checkpoint(find_source(base_source(adapter, *place.folder)), {});
+    SourcePlace base = choose_checkpoint(find_source(base_source(adapter, *place.folder)), {.takes_step = false});
     if (find_weights(base, false).is_adapter()) throw Error{Kind::bad_input, "{} is an adapter too", base.address()};
     log_info("The base model of {} is {}", place.address(), one_line(base.address()));
     return base;
@@ -143,12 +144,14 @@ Checkpoint open_source(const std::string& source, const SourceOptions& options) 
   const SourcePlace place = find_source(source);
   const std::optional<SourcePlace> lora = options.lora.transform(find_source);
   StepChoice model_choice{options.step, options.master_weights};
-  StepChoice lora_choice;
-  if (lora && is_run(*lora) && !is_run(place)) std::swap(model_choice.step, lora_choice.step);
+  StepChoice lora_choice{.takes_step = lora && !is_run(place)};
+  if (lora_choice.takes_step && is_run(*lora)) std::swap(model_choice.step, lora_choice.step);
 
   // Mistakes in any of the names come to light before a model is downloaded.
   std::vector<SourcePlace> places{choose_checkpoint(place, model_choice)};
-  for (const std::string& other : options.average) places.push_back(choose_checkpoint(find_source(other), {}));
+  for (const std::string& other : options.average) {
+    places.push_back(choose_checkpoint(find_source(other), {.takes_step = false}));
+  }
   std::optional<Adapter> adapter;
   if (lora) adapter = open_adapter(choose_checkpoint(*lora, lora_choice));
 

@@ -41,8 +41,10 @@ std::string locate_source(const std::string& source, const SubmissionRules& rule
       std::filesystem::absolute(home ? *home / std::filesystem::path{source.substr(2)} : base / source);
   if (path_is_there(path)) return std::filesystem::weakly_canonical(path.parent_path()) / path.filename();
   if (source.starts_with('.') || source.starts_with('/') || home) {
-    if (rules.allows_missing_paths) return path.lexically_normal();
-    throw Error{Kind::not_found, "{} does not exist", path.lexically_normal()};
+    // "absent/../model" must not turn into a folder that exists.
+    const std::filesystem::path missing = path_is_there(path.lexically_normal()) ? path : path.lexically_normal();
+    if (rules.allows_missing_paths) return missing;
+    throw Error{Kind::not_found, "{} does not exist", missing};
   }
   return source;
 }
@@ -96,8 +98,7 @@ class SubmissionReader {
     }
     options.master_weights = form_.flag("master_weights").value_or(false);
     options.step = form_.text("step").transform(ascii_lowered);
-    if (options.step && options.step != "latest" &&
-        (options.step->empty() || options.step->find_first_not_of("0123456789") != std::string::npos)) {
+    if (options.step && options.step != "latest" && !is_digits(*options.step)) {
       form_.complain("step", fmt::format("must be a whole number or 'latest', not {}", json_quoted(*options.step)));
     }
   }

@@ -29,13 +29,6 @@ QUIET = ["--port", 0, "--safety-judge", "none", "--no-profile"]
 PROMPT = [5, 600, 7000]
 
 
-@pytest.fixture
-def home(tmp_path, monkeypatch):
-    monkeypatch.setenv("SLIPWAY_HOME", str(tmp_path / "home"))
-    monkeypatch.delenv("SLIPWAY_API_KEY", raising=False)
-    return tmp_path / "home"
-
-
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     return save_tiny_model(tmp_path_factory.mktemp("ship") / "small", hidden_size=32, num_hidden_layers=1)
@@ -146,7 +139,11 @@ def test_one_step_of_a_run_ships_as_safetensors(home, model, tmp_path):
     run = tmp_path / "run"
     shutil.copytree(model, run / "checkpoint-9")
     edited_copy(model, run / "checkpoint-10", lambda tensors: tensors["model.norm.weight"].neg_())
-    assert "steps 9, 10; choose one with --step" in slipway("ship", run, *QUIET, status=2).stderr
+    for source in [[run], [model, "--lora", run]]:
+        assert "steps 9, 10; choose one with --step" in slipway("ship", *source, *QUIET, status=2).stderr
+    for source in [[model, "--average", run], [run, "--step", 9, "--lora", run]]:
+        assert "steps 9, 10; name one, as in" in slipway("ship", *source, *QUIET, status=2).stderr
+    assert not home.exists()
     with shipping(run, "--step", 9, "--to", "safetensors", "--json") as process:
         record = json.loads(process.out())
         assert served_logprobs(record) == top_logprobs(reference_logits(model, PROMPT))
@@ -266,6 +263,12 @@ def test_a_missing_path_has_a_record_only_for_json(home, tmp_path):
     record = json.loads(slipway("ship", tmp_path / "absent", *QUIET, "--json", status=2).stdout)
     assert (record["status"], record["stages"][0]["status"]) == ("failed", "failed")
     assert "no such file or folder" in record["error"]
+
+
+def test_a_way_through_a_missing_folder_leads_to_no_model(home, model):
+    source = f"{model.parent}/absent/../{model.name}"
+    assert f"{source} does not exist" in slipway("ship", source, *QUIET, status=2).stderr
+    assert json.loads(slipway("ship", source, *QUIET, "--json", status=2).stdout)["status"] == "failed"
 
 
 def test_a_releases_own_folder_ships_under_its_id(home, model):

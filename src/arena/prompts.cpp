@@ -96,6 +96,16 @@ bool is_json_lines(std::string_view text) {
   return end != std::string_view::npos && Json::accept(text.substr(0, end));
 }
 
+/// A list that was copied from a chat or a Markdown page may stand between "```json" and "```". Lines keep their
+/// numbers.
+std::string without_code_fence(std::string text) {
+  const std::string_view content = without_padding(text);
+  const std::size_t first_end = content.find('\n');
+  if (!content.starts_with("```") || !content.ends_with("\n```") || content.find('`', 3) < first_end) return text;
+  const auto start = static_cast<std::size_t>(content.data() - text.data());
+  return text.erase(start + content.size() - 3).erase(start, first_end);
+}
+
 std::vector<Opening> parse_prompts(std::string_view text, std::string_view extension) {
   const std::string_view content = without_padding(text);
   if (content.empty()) return {};
@@ -109,7 +119,7 @@ std::vector<Opening> parse_prompts(std::string_view text, std::string_view exten
 
 std::vector<Opening> read_prompts_file(const std::filesystem::path& path) {
   const std::string text =
-      with_line_feeds(user_text(read_all(*open_file(path), max_prompts_file_bytes), path.native()));
+      without_code_fence(with_line_feeds(user_text(read_all(*open_file(path), max_prompts_file_bytes), path.native())));
   std::vector<Opening> openings =
       within(path.native(), [&] { return parse_prompts(text, case_folded(path.extension().native())); });
   if (openings.empty()) throw Error{Kind::bad_input, "{}: has no prompts; write one on each line", path};

@@ -56,6 +56,10 @@ TEST(Prompts, EveryFormGivesTheSameOpenings) {
       {"p.txt", "\uFEFFHi, Zoë\r\n\r\n  Why? \r\n"},
       {"p.CSV", "My prompts;\r\n;\r\nID;Prompt\r\n1;Hi, Zoë\r\n;\r\n2;Why?"},
       {"p.csv", "prompt\nHi, Zoë\n\"Why?\"\n"},
+      {"p.csv", "```csv\nprompt\nHi, Zoë\nWhy?\n```\n"},
+      {"p.txt", "```text\nHi, Zoë\nWhy?\n```"},
+      {"p.json", "```json\n[\"Hi, Zoë\", \"Why?\"]\n```\n"},
+      {"p.txt", "\n```\n{\"prompt\": \"Hi, Zoë\"}\n{\"prompt\": \"Why?\"}\n```\n"},
       {"p.tsv", "question\ttopic\nHi, Zoë\tx\nWhy?\ty\n"},
       {"p.json", R"(["Hi, Zoë", {"Prompt": "Why?"}])"},
       {"p.jsonl", "[\n\"Hi, Zoë\",\n\"Why?\"\n]"},
@@ -63,6 +67,11 @@ TEST(Prompts, EveryFormGivesTheSameOpenings) {
       {"p.jsonl", "{\"conversations\": [{\"from\": \"human\", \"value\": \"Hi, Zoë\"}]}\n\n\"Why?\""},
       {"p", "{\"prompt\": \"Hi, Zoë\"}\n{\"instruction\": \"Why?\", \"input\": \"\"}\n"}};
   for (const auto& [name, content] : files) EXPECT_TRUE(prompts_in(name, content) == expected) << content;
+}
+
+TEST(Prompts, CodeWithinAPromptStays) {
+  const std::vector<Opening> expected{{.messages = {{"user", "```ls```"}}}, {.messages = {{"user", "```sh\nls"}}}};
+  EXPECT_TRUE(prompts_in("p.csv", "prompt\n```ls```\n\"```sh\nls\"\n") == expected);
 }
 
 TEST(Prompts, ErrorsNameTheCause) {

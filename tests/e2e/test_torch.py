@@ -7,6 +7,7 @@ import json
 import os
 import pathlib
 import pickle
+import sys
 import zipfile
 
 import numpy
@@ -261,7 +262,10 @@ def view_of_four(offset, size, stride):
         (lambda: view_of_four(0, (2, 2), (1,)), "strides"),
     ],
 )
-def test_a_tensor_that_cannot_be_kept_is_refused_by_name(save, out, make, words):
+def test_a_tensor_that_cannot_be_kept_is_refused_by_name(save, out, make, words, monkeypatch):
+    # pickle asks every module for a quantization scheme, and transformers' lazy ones then import torchvision.
+    for name in [name for name in sys.modules if name.startswith("transformers")]:
+        monkeypatch.delitem(sys.modules, name)
     message = refusal(save({"fine": torch.ones(1), "odd.weight": make()}), out)
     assert all(part in message for part in ["model.pt", "odd.weight", words])
 

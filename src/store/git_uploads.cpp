@@ -24,8 +24,10 @@ void require_plain_folders(const GitRepository& repository, const std::string& p
 }
 
 /// The index cannot have a file and a folder of one name, so a new entry pushes such an old one out.
-bool displaces(const std::string& one, const std::string& other) {
-  return one == other || one.starts_with(other + '/') || other.starts_with(one + '/');
+bool displaces(const GitChanges& changes, const std::string& path) {
+  return std::ranges::any_of(changes | std::views::keys, [&](const std::string& changed) {
+    return changed == path || changed.starts_with(path + '/') || path.starts_with(changed + '/');
+  });
 }
 
 /// The user may have staged the very file, and so has a push that was cut off.
@@ -82,8 +84,7 @@ void check_index(GitRepository& repository, const std::vector<GitUpload>& upload
   const std::string intent_to_add = repository.blob_id(*bytes_in_memory("an empty file", ""));
   std::set<std::string> endangered;
   for (const auto& [path, id] : repository.staged_blobs()) {
-    const auto is_displaced = [&](const std::string& changed) { return displaces(changed, path); };
-    if (id == intent_to_add || std::ranges::none_of(changes | std::views::keys, is_displaced)) continue;
+    if (id == intent_to_add || !displaces(changes, path)) continue;
     const auto upload = std::ranges::find(uploads, path, &GitUpload::path);
     if (upload == uploads.end() || !is_blob_of(repository, *upload, in_place.contains(path), id)) {
       endangered.insert(path);

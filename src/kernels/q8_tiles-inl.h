@@ -28,7 +28,8 @@ struct Block {
   HWY_INLINE void put_codes(std::size_t first, Ints codes) { store_inputs(codes, words + first / dot_values); }
   HWY_INLINE void put_scale(float value, std::int32_t first_sum, std::int32_t second_sum) {
     scale = value;
-    correction = -128 * (first_sum + second_sum);
+    // The codes of NaN would overflow 32 bits. Its block's scale is NaN, so any correction will do.
+    correction = static_cast<std::int32_t>(-128 * (std::int64_t{first_sum} + second_sum));
   }
 };
 

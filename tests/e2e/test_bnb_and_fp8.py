@@ -93,7 +93,8 @@ def test_conv1d_is_transposed_as_the_library_does(family, target, tmp_path):
 @pytest.mark.parametrize("tied", [False, True])
 @pytest.mark.parametrize("target", TARGETS)
 def test_shards_load_and_keep_a_modules_tensors_together(target, tied, tmp_path):
-    source = save_base(tmp_path / "source", dtype=torch.bfloat16, hidden_size=64, tie_word_embeddings=tied)
+    sizes = {"hidden_size": 64, "intermediate_size": 128}  # With AVX-512, bitsandbytes runs only whole blocks of 64.
+    source = save_base(tmp_path / "source", dtype=torch.bfloat16, tie_word_embeddings=tied, **sizes)
     receipt = slipway_json("convert", source, tmp_path / "out", "--to", target, "--max-shard-size", "4200")
     assert len(modules_with_codes(receipt)) == 2 * 7
     assert_loads_as_written(source, tmp_path / "out", receipt, target)

@@ -1,5 +1,7 @@
 """Checkpoints that bitsandbytes and compressed-tensors saved, as sources."""
 
+import copy
+
 import bitsandbytes
 import pytest
 import torch
@@ -43,7 +45,10 @@ def decoded_by_bnb(model):
         if isinstance(module, bitsandbytes.nn.Linear8bitLt):
             weight = bitsandbytes.functional.int8_vectorwise_dequant(module.weight.data, module.weight.SCB)
         elif isinstance(module, bitsandbytes.nn.Linear4bit):
-            weight = bitsandbytes.functional.dequantize_4bit(module.weight.data, module.weight.quant_state)
+            # As one row, since the library's AVX-512 kernel misplaces the scale of a block that spans two.
+            state = copy.copy(module.weight.quant_state)
+            shape, state.shape = state.shape, torch.Size([1, state.shape.numel()])
+            weight = bitsandbytes.functional.dequantize_4bit(module.weight.data, state).view(shape)
         else:
             continue
         yield f"{name}.weight", weight.T if module.source_cls is not torch.nn.Linear else weight

@@ -1,6 +1,7 @@
 """Measures speed and memory on half a billion random weights, and fidelity on real ones. Needs an idle machine."""
 
 import argparse
+import multiprocessing
 import os
 import subprocess
 import tempfile
@@ -117,7 +118,13 @@ def main() -> None:
     for part in options.only or (conversion.JOBS if options.large else PARTS):
         # Beside the build, since the system's temporary folder may be in memory.
         with tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD) as name:
-            measure(part, Path(name), options)
+            # In a process of its own: what it loads would count in the peak memory of every later program, and an
+            # ordinary user cannot leave a network namespace again.
+            process = multiprocessing.Process(target=measure, args=[part, Path(name), options])
+            process.start()
+            process.join()
+        if process.exitcode != 0:
+            raise SystemExit(f"the part {part} failed")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Replicas on a Nomad agent: what a second one adds, what a lost one costs, and how much one platform can route."""
 
-import multiprocessing
 import os
 import signal
 import time
@@ -138,7 +137,9 @@ def measure_routing(platform: Any, requests: int) -> None:
     figure("or, in streams", f"{events / (busy_s() - before):.0f} events")
 
 
-def measure_in_network(scratch: Path, rounds: int, sizes: random_model.Sizes, requests: int) -> None:
+def measure(scratch: Path, rounds: int, sizes: random_model.Sizes = SIZES, requests: int = 40) -> None:
+    if len(os.sched_getaffinity(0)) < 2:
+        raise SystemExit("two replicas need two cores")
     random_model.write(scratch / "prefill", sizes)
     random_model.write(scratch / "tiny", routing.SIZES)
     network, agents = test_support("network").Network(), test_support("nomad")
@@ -157,14 +158,3 @@ def measure_in_network(scratch: Path, rounds: int, sizes: random_model.Sizes, re
                 platform.ship(scratch / "tiny", "--to=gguf:f32", "--replicas=2")
             measure_losses(platform, nomad, rounds)
             measure_routing(platform, 150 * requests)
-
-
-def measure(scratch: Path, rounds: int, sizes: random_model.Sizes = SIZES, requests: int = 40) -> None:
-    if len(os.sched_getaffinity(0)) < 2:
-        raise SystemExit("two replicas need two cores")
-    # In a process of its own, since an ordinary user cannot leave a network namespace again.
-    inside = multiprocessing.Process(target=measure_in_network, args=[scratch, rounds, sizes, requests])
-    inside.start()
-    inside.join()
-    if inside.exitcode != 0:
-        raise SystemExit("the measurements on Nomad failed")

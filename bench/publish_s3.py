@@ -2,7 +2,6 @@
 
 import filecmp
 import importlib
-import multiprocessing
 import os
 import shutil
 import subprocess
@@ -95,9 +94,4 @@ def measure(
     conversion.make_source(conversion.JOBS["q8_0"], source, sizes)
     subprocess.run([program, "convert", source, release], check=True, stdout=subprocess.DEVNULL)
     shutil.rmtree(source)
-    # In a process of its own, since an ordinary user cannot leave a network namespace again.
-    transfers = multiprocessing.Process(target=measure_transfers, args=[program, release, rounds])
-    transfers.start()
-    transfers.join()
-    if transfers.exitcode != 0:
-        raise SystemExit("the transfers to S3 failed")
+    measure_transfers(program, release, rounds)
